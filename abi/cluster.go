@@ -1,0 +1,101 @@
+package abi
+
+import "encoding/json"
+
+// Cluster is the part of the cluster file that concerns every call, with
+// defaults and pins filled in. It holds no credential.
+type Cluster struct {
+	Name string `json:"name"`
+	// ID tells this cluster from others of the same name: 12 characters of
+	// [a-z0-9]. It is empty in validate.
+	ID         string            `json:"id,omitempty"`
+	Kubernetes string            `json:"kubernetes"`
+	Tags       map[string]string `json:"tags,omitempty"`
+	// Cloud is the [cloud] table, checked against [Manifest.Config].
+	Cloud   Values  `json:"cloud,omitempty"`
+	API     API     `json:"api,omitzero"`
+	Network Network `json:"network"`
+	// Pins are what earlier calls of model chose.
+	Pins map[string]string `json:"pins,omitempty"`
+}
+
+// Values is a JSON object whose members a plugin defines.
+type Values map[string]json.RawMessage
+
+// API is the [api] table.
+type API struct {
+	// Name is a DNS name that the user points at the API server.
+	Name string `json:"name,omitempty"`
+	// ExtraNames are more names and addresses for its certificate.
+	ExtraNames   []string     `json:"extra_names,omitempty"`
+	LoadBalancer LoadBalancer `json:"load_balancer,omitempty"`
+	// From lists the ranges that may reach it. Empty means all.
+	From []string `json:"from,omitempty"`
+}
+
+// LoadBalancer says what stands in front of the API servers.
+type LoadBalancer string
+
+// The values of api.load_balancer.
+const (
+	LoadBalancerPublic   LoadBalancer = "public"
+	LoadBalancerInternal LoadBalancer = "internal"
+	LoadBalancerNone     LoadBalancer = "none"
+)
+
+// Network is the [network] table. Ranges are in CIDR notation.
+type Network struct {
+	Nodes    []string `json:"nodes,omitempty"`
+	Pods     []string `json:"pods"`
+	Services []string `json:"services"`
+	Domain   string   `json:"domain"`
+	CNI      string   `json:"cni"`
+	SSHFrom  []string `json:"ssh_from,omitempty"`
+}
+
+// Role is what a machine is for.
+type Role string
+
+// The roles of a machine.
+const (
+	RoleControlPlane Role = "control-plane"
+	RoleWorker       Role = "worker"
+)
+
+// Pool is a group of like machines. The control plane's is named "cp".
+type Pool struct {
+	Name     string   `json:"name"`
+	Role     Role     `json:"role"`
+	Count    int      `json:"count"`
+	Zones    []string `json:"zones,omitempty"`
+	Settings Settings `json:"settings,omitzero"`
+}
+
+// Settings are what a machine is made with. Zero values leave the choice to
+// the plugin.
+type Settings struct {
+	Type   string `json:"type,omitempty"`
+	Image  string `json:"image,omitempty"`
+	DiskGB int    `json:"disk_gb,omitempty"`
+	// Cloud is the pool's own table, checked against [Manifest.PoolConfig].
+	Cloud Values `json:"cloud,omitempty"`
+}
+
+// ValidateRequest asks for the problems that need no network to find.
+type ValidateRequest struct {
+	Cluster Cluster `json:"cluster"`
+	Pools   []Pool  `json:"pools"`
+}
+
+// ValidateResponse lists every problem found.
+type ValidateResponse struct {
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Problem is a fault in the cluster file.
+type Problem struct {
+	// Key is the dotted key as the file has it, such as "workers.general.type".
+	Key     string `json:"key"`
+	Message string `json:"message"`
+	Mend    string `json:"mend,omitempty"`
+}

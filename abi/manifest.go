@@ -1,0 +1,180 @@
+package abi
+
+import "encoding/json"
+
+// Manifest is a plugin's description of itself.
+type Manifest struct {
+	// ABI is the [Version] that the plugin was written for.
+	ABI int `json:"abi"`
+	// Name is the plugin's identity, a DNS label. A cluster keeps it for life.
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Summary is one line for `slipway plugin list`.
+	Summary    string      `json:"summary"`
+	Interfaces []Interface `json:"interfaces"`
+	// Supports lists the common keys of the cluster file that the plugin acts
+	// on. A file that sets any other is refused.
+	Supports []CommonKey `json:"supports,omitempty"`
+	// Requires lists the host features without which the plugin cannot work.
+	Requires []Feature `json:"requires,omitempty"`
+	// Config describes the [cloud] table, and PoolConfig each pool's own.
+	Config     []ConfigKey `json:"config,omitempty"`
+	PoolConfig []ConfigKey `json:"pool_config,omitempty"`
+	// Example is commented TOML that `slipway init` writes below the common
+	// top-level keys. It holds tables only.
+	Example     string      `json:"example,omitempty"`
+	Defaults    Defaults    `json:"defaults,omitzero"`
+	Kinds       []Kind      `json:"kinds,omitempty"`
+	Permissions Permissions `json:"permissions,omitzero"`
+}
+
+// Interface names a group of exports.
+type Interface string
+
+// The interfaces that a plugin can implement.
+const (
+	// InterfaceResource is model, observe, create, update, delete and poll.
+	InterfaceResource Interface = "resource"
+	// InterfaceBootstrap is bootstrap and endpoint.
+	InterfaceBootstrap Interface = "bootstrap"
+)
+
+// CommonKey is a key of the cluster file that only a plugin can give effect to.
+type CommonKey string
+
+// The common keys. Those that start with "pool." stand for the key in any pool.
+const (
+	KeyTags            CommonKey = "tags"
+	KeyAPILoadBalancer CommonKey = "api.load_balancer"
+	KeyAPIFrom         CommonKey = "api.from"
+	KeyNetworkNodes    CommonKey = "network.nodes"
+	KeyNetworkSSHFrom  CommonKey = "network.ssh_from"
+	KeyPoolType        CommonKey = "pool.type"
+	KeyPoolImage       CommonKey = "pool.image"
+	KeyPoolDiskGB      CommonKey = "pool.disk_gb"
+	KeyPoolZones       CommonKey = "pool.zones"
+)
+
+// Feature names something that not every host offers.
+type Feature string
+
+// FeatureLocalCloud is the API of the local cloud, served by the host itself.
+const FeatureLocalCloud Feature = "localcloud"
+
+// Defaults are the plugin's choices for common keys that the file leaves out.
+type Defaults struct {
+	// Nodes is the default of network.nodes.
+	Nodes string `json:"nodes,omitempty"`
+	// CNI is the default of network.cni.
+	CNI string `json:"cni,omitempty"`
+}
+
+// ConfigType is the type of a [ConfigKey]'s value.
+type ConfigType string
+
+// The types of a plugin's keys.
+const (
+	TypeString     ConfigType = "string"
+	TypeInt        ConfigType = "int"
+	TypeBool       ConfigType = "bool"
+	TypeStringList ConfigType = "string_list"
+	TypeStringMap  ConfigType = "string_map"
+	// TypeFile is a path. The plugin gets a handle with which to read the file.
+	TypeFile ConfigType = "file"
+	// TypeSecretFile is a path. The plugin gets a handle that it cannot read.
+	TypeSecretFile ConfigType = "secret_file"
+)
+
+// ConfigKey describes one of the plugin's own keys in the cluster file.
+type ConfigKey struct {
+	Name     string          `json:"name"`
+	Type     ConfigType      `json:"type"`
+	Help     string          `json:"help"`
+	Required bool            `json:"required,omitempty"`
+	Default  json.RawMessage `json:"default,omitempty"`
+	// Enum lists the values that a string may have.
+	Enum []string `json:"enum,omitempty"`
+	// Immutable, on a key of [cloud], refuses a change once the cluster exists.
+	// On a pool's key it makes the pool's machines outdated instead.
+	Immutable bool `json:"immutable,omitempty"`
+}
+
+// Kind describes one kind of resource, so that the host can compare it.
+type Kind struct {
+	Name   string  `json:"name"`
+	Fields []Field `json:"fields,omitempty"`
+	// Uses lists the kinds that must outlive this one. It orders deletions,
+	// which cannot rely on a model.
+	Uses []string `json:"uses,omitempty"`
+	// Machine marks the kind that becomes a node. Each template has exactly one
+	// task of such a kind, and the diff never deletes or replaces one.
+	Machine bool `json:"machine,omitempty"`
+	// Address marks a kind that holds the API server's address, which is never
+	// replaced.
+	Address bool `json:"address,omitempty"`
+}
+
+// Field describes one top-level member of a task's spec.
+type Field struct {
+	Name string `json:"name"`
+	// Change says what a difference leads to.
+	Change ChangeMode `json:"change"`
+	// Compare says what counts as a difference.
+	Compare CompareMode `json:"compare,omitempty"`
+	// Sensitive keeps the value out of plans and logs.
+	Sensitive bool `json:"sensitive,omitempty"`
+}
+
+// ChangeMode is what the host does when a field differs.
+type ChangeMode string
+
+// The ways in which a field can change.
+const (
+	ChangeUpdate     ChangeMode = "update"
+	ChangeReplace    ChangeMode = "replace"
+	ChangeCreateOnly ChangeMode = "create_only" // sent on creation and never compared
+)
+
+// CompareMode is how the host compares a field. In every mode a member that is
+// absent from the wanted value is not compared, while null, false and [] are.
+type CompareMode string
+
+// The ways in which a field can be compared.
+const (
+	// CompareValue compares lists in order and objects by the wanted members.
+	CompareValue CompareMode = ""
+	// CompareSet compares a list without regard to order or repeats, or all the
+	// members of an object.
+	CompareSet CompareMode = "set"
+	// CompareSharedSet is for a list or an object that others write to as well.
+	// Only the entries that Slipway wants, or once wanted, are compared.
+	CompareSharedSet CompareMode = "shared_set"
+)
+
+// Permissions is all that a plugin may reach outside its own folder.
+type Permissions struct {
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+}
+
+// Endpoint is an HTTP API that the plugin calls by name.
+type Endpoint struct {
+	Name string `json:"name"`
+	// URL is the base URL. "{key}" stands for the value of a string key of
+	// [cloud]. The user can override it in [endpoints].
+	URL string `json:"url,omitempty"`
+	// Service names the host feature that answers, in place of a URL.
+	Service Feature `json:"service,omitempty"`
+	// Rules lists the requests that are allowed. Any other is refused.
+	Rules []Rule `json:"rules"`
+}
+
+// Rule allows requests to an [Endpoint]. GET and HEAD are reads; any other
+// method is a write, and open only inside create, update and delete.
+type Rule struct {
+	Methods []string `json:"methods"`
+	// Path is matched below the base URL, segment by segment: "*" stands for
+	// one segment, and a final "**" for any number.
+	Path string `json:"path"`
+	// Read is the plugin's claim that a POST changes nothing.
+	Read bool `json:"read,omitempty"`
+}
