@@ -1,0 +1,14 @@
+//go:build !linux
+
+package machineimage
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// Build needs Linux.
+func Build(context.Context, string, io.Writer) error {
+	return errors.New("the machine image can be built only on Linux; use a Linux machine or virtual machine")
+}
