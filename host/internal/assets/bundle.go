@@ -1,0 +1,82 @@
+package assets
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/bundle"
+)
+
+const mendBundle = "copy the bundle again, or remake it with `make bundle`"
+
+// Bundled reports whether assets come from a bundle, in which case nodes cannot download them for themselves.
+func (s *Source) Bundled() bool { return s.bundle != "" }
+
+// Images returns the bundle's container images for a Kubernetes version, as OCI archives: pause, etcd, coredns,
+// kube-apiserver, kube-controller-manager, kube-scheduler, kube-proxy, and any extras. It is nil without a bundle.
+func (s *Source) Images(kubernetes, arch string) []Asset {
+	var images []Asset
+	for _, f := range s.listed {
+		if f.Kind == bundle.Image && f.Arch == arch && (f.Kubernetes == "" || f.Kubernetes == strings.TrimPrefix(kubernetes, "v")) {
+			images = append(images, s.asset(f))
+		}
+	}
+	return images
+}
+
+// MachineImage returns the bundle's root file system, as a tar, if it has one.
+func (s *Source) MachineImage(arch string) (Asset, bool) {
+	for _, f := range s.listed {
+		if f.Kind == bundle.MachineImage && f.Arch == arch {
+			return s.asset(f), true
+		}
+	}
+	return Asset{}, false
+}
+
+func (s *Source) asset(f bundle.File) Asset {
+	return Asset{
+		Name: f.Name, Version: f.Version, Arch: f.Arch, SHA256: f.SHA256, Image: f.Image,
+		Path: filepath.Join(s.bundle, filepath.FromSlash(f.Path)),
+	}
+}
+
+func (s *Source) bundledProgram(want Asset) (Asset, error) {
+	var others []string
+	for _, f := range s.listed {
+		if f.Kind != bundle.Program || f.Name != want.Name {
+			continue
+		}
+		if f.Arch == want.Arch && (f.Version == want.Version || !partOfKubernetes(f.Name)) {
+			return s.asset(f), nil
+		}
+		others = append(others, s.asset(f).String())
+	}
+	if len(others) == 0 {
+		return Asset{}, fmt.Errorf("the bundle %s has no %s; %s", s.bundle, want.Name, mendBundle)
+	}
+	return Asset{}, fmt.Errorf("the bundle %s has no %s, only %s; choose a version and architecture that it has, or use another bundle",
+		s.bundle, want, strings.Join(others, ", "))
+}
+
+func (s *Source) bundledFile(ctx context.Context, a Asset) (string, error) {
+	// The lookup is by hash, because an Asset loses its Path in JSON.
+	i := slices.IndexFunc(s.listed, func(f bundle.File) bool { return f.SHA256 == a.SHA256 })
+	if i < 0 {
+		return "", fmt.Errorf("the bundle %s has no %s with the SHA-256 %s; use the bundle that it came from", s.bundle, a, a.SHA256)
+	}
+	path := s.asset(s.listed[i]).Path
+	return s.files.do(ctx, a.SHA256, func() (string, error) {
+		got, err := hashFile(path)
+		if err != nil {
+			return "", fmt.Errorf("read %s from the bundle: %w; %s", a, err, mendBundle)
+		}
+		if got != a.SHA256 {
+			return "", a.mismatch(path, got, mendBundle)
+		}
+		return path, nil
+	})
+}

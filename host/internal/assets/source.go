@@ -1,0 +1,124 @@
+package assets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway/slipway/internal/bundle"
+)
+
+// Options says where assets come from. With neither Bundle nor Mirror, they come from upstream.
+type Options struct {
+	// Bundle is a bundle's folder. With one, nothing is downloaded and Mirror has no effect.
+	Bundle string
+	// Mirror is a URL under which MIRROR/<upstream host>/<upstream path> is served. It may hold user:password.
+	Mirror string
+	// CacheDir is the folder of the [Store] for downloads; by default slipway/assets in the user's cache folder.
+	CacheDir string
+}
+
+// Source finds assets. It is safe for concurrent use.
+type Source struct {
+	base     string // what goes before an upstream host and path
+	cacheDir string
+	bundle   string // absolute; empty without one
+	listed   []bundle.File
+
+	checksums, files once
+}
+
+// Open checks the options and reads the bundle's manifest. It uses no network and writes nothing.
+func Open(o Options) (*Source, error) {
+	s := &Source{base: "https://", cacheDir: o.CacheDir}
+	if o.Mirror != "" {
+		// A URL that does not parse cannot be redacted either, so the message leaves it out.
+		u, err := url.Parse(o.Mirror)
+		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+			strings.ContainsAny(o.Mirror, "?#") || strings.Contains(u.EscapedPath(), "@") {
+			return nil, errors.New("the asset mirror is not an http or https URL without a query; " +
+				"write it as https://[user:password@]host[/path], with special characters percent-encoded")
+		}
+		s.base = strings.TrimRight(u.String(), "/") + "/"
+	}
+	if o.Bundle != "" {
+		manifest, err := bundle.Read(o.Bundle)
+		if err != nil {
+			return nil, err
+		}
+		s.listed = manifest.Files
+		if s.bundle, err = filepath.Abs(o.Bundle); err != nil {
+			return nil, fmt.Errorf("locate the bundle: %w", err)
+		}
+	}
+	return s, nil
+}
+
+// Program returns kubeadm, kubelet, kubectl or runc, each a plain binary, or containerd or cni-plugins, each a tar.
+//
+// Without a bundle, the hash is pinnedSHA256 or, if that is empty, what the checksum file beside the program says.
+// A bundle has its own hashes, so the pin is ignored, as is the version of all but Kubernetes's own programs.
+func (s *Source) Program(ctx context.Context, name, version, arch, pinnedSHA256 string) (Asset, error) {
+	a := Asset{Name: name, Version: strings.TrimPrefix(version, "v"), Arch: arch, SHA256: pinnedSHA256}
+	if s.Bundled() {
+		return s.bundledProgram(a)
+	}
+	r, err := findRelease(name, a.Version, arch)
+	if err != nil {
+		return Asset{}, err
+	}
+	folder := s.base + r.folder + "/"
+	a.URLs = []string{folder + r.file}
+	if a.SHA256 == "" {
+		a.SHA256, err = s.checksums.do(ctx, a.URLs[0], func() (string, error) {
+			return readChecksum(ctx, a, folder+r.checksums, r.file)
+		})
+	} else {
+		err = a.checkHash()
+	}
+	if err != nil {
+		return Asset{}, err
+	}
+	return a, nil
+}
+
+// File returns the path of a local file that has the asset's hash: the one in the bundle, or else the one in the
+// cache, which it downloads if need be. Each file is verified once in the life of the Source.
+func (s *Source) File(ctx context.Context, a Asset) (string, error) {
+	if s.Bundled() {
+		return s.bundledFile(ctx, a)
+	}
+	return s.files.do(ctx, a.SHA256, func() (string, error) {
+		dir := s.cacheDir
+		if dir == "" {
+			cache, err := os.UserCacheDir()
+			if err != nil {
+				return "", fmt.Errorf("there is no folder to keep %s in: %w; set XDG_CACHE_HOME", a, err)
+			}
+			dir = filepath.Join(cache, "slipway", "assets")
+		}
+		return Store{Dir: dir}.Fetch(ctx, a)
+	})
+}
+
+func readChecksum(ctx context.Context, a Asset, from, file string) (string, error) {
+	var text []byte
+	err := download(ctx, from, func(body io.Reader) (err error) {
+		text, err = io.ReadAll(io.LimitReader(body, 1<<20))
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("read the checksum of %s: %w", a, err)
+	}
+	digest, ok := findChecksum(string(text), file)
+	if !ok {
+		return "", fmt.Errorf("read the checksum of %s: %s has no SHA-256 for %s; "+
+			"check that a mirror or proxy serves upstream's file unchanged", a, redact(from), file)
+	}
+	return digest, nil
+}

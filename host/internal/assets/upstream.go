@@ -1,0 +1,68 @@
+package assets
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/slipway/slipway/internal/bundle"
+)
+
+// DefaultVersions returns the version that a new cluster gets of each program that is not part of Kubernetes.
+func DefaultVersions() map[string]string {
+	return map[string]string{"containerd": "2.3.4", "runc": "1.4.3", "cni-plugins": "1.9.1"}
+}
+
+// release is where a project publishes one program. The folder has no scheme, since a mirror uses it as a path.
+type release struct {
+	folder, file, checksums string
+}
+
+// versionPattern keeps a version from adding to, or leaving, the path of a URL.
+var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
+
+func partOfKubernetes(name string) bool {
+	return name == "kubeadm" || name == "kubelet" || name == "kubectl"
+}
+
+func findRelease(name, version, arch string) (release, error) {
+	if !versionPattern.MatchString(version) {
+		return release{}, fmt.Errorf("%q is not a version of %s; give all three numbers, such as 1.2.3", version, name)
+	}
+	if arch != "amd64" && arch != "arm64" {
+		return release{}, fmt.Errorf("there is no %s for the architecture %q; use amd64 or arm64 machines", name, arch)
+	}
+	github := func(repo string) string { return "github.com/" + repo + "/releases/download/v" + version }
+	switch {
+	case partOfKubernetes(name):
+		return release{"dl.k8s.io/release/v" + version + "/bin/linux/" + arch, name, name + ".sha256"}, nil
+	case name == "containerd":
+		file := "containerd-" + version + "-linux-" + arch + ".tar.gz"
+		return release{github("containerd/containerd"), file, file + ".sha256sum"}, nil
+	case name == "runc":
+		return release{github("opencontainers/runc"), "runc." + arch, "runc.sha256sum"}, nil
+	case name == "cni-plugins":
+		file := "cni-plugins-linux-" + arch + "-v" + version + ".tgz"
+		return release{github("containernetworking/plugins"), file, file + ".sha256"}, nil
+	}
+	return release{}, fmt.Errorf("unknown program %q; use kubeadm, kubelet, kubectl, containerd, runc or cni-plugins", name)
+}
+
+// findChecksum returns the SHA-256 that a checksum file gives for file. The text is a bare digest, or has lines as
+// sha256sum writes them. Other lines, such as those of a PGP envelope, are passed over: no signature is checked.
+func findChecksum(text, file string) (string, bool) {
+	if digest := strings.ToLower(strings.TrimSpace(text)); bundle.IsSHA256(digest) {
+		return digest, true
+	}
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		if len(fields) != 2 {
+			continue
+		}
+		digest, name := strings.ToLower(fields[0]), strings.TrimPrefix(fields[1], "*")
+		if bundle.IsSHA256(digest) && (name == file || strings.HasSuffix(name, "/"+file)) {
+			return digest, true
+		}
+	}
+	return "", false
+}
