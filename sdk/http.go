@@ -1,0 +1,147 @@
+package sdk
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// API calls one endpoint of the manifest.
+type API struct {
+	// Endpoint is the endpoint's name.
+	Endpoint string
+	// Header is sent with every request.
+	Header map[string]string
+	// Explain, if set, improves the error for a reply that is not 2xx: it puts
+	// in the cloud's own message, a mend, or a better class. It is given an
+	// error that quotes the body, with the class retry for 408, 429 and 5xx,
+	// forbidden for 401 and 403, and otherwise fatal.
+	Explain func(reply Response, err *abi.Error)
+}
+
+// Request is an HTTP request. Its members are as in [abi.HTTPRequest]: escape
+// what goes into URL with net/url.
+type Request struct {
+	Method string
+	URL    string
+	Header map[string]string
+	Body   []byte
+}
+
+// Response is an HTTP reply. The names in Header are in lower case.
+type Response struct {
+	Status int
+	Header map[string]string
+	Body   []byte
+}
+
+// Do sends a request. A reply that is not 2xx comes with a classed error, whose
+// status [Status] gives.
+func (a API) Do(req Request) (Response, error) {
+	header := make(map[string]string, len(a.Header)+len(req.Header))
+	for _, from := range []map[string]string{a.Header, req.Header} {
+		for name, value := range from {
+			header[strings.ToLower(name)] = value
+		}
+	}
+	head, body, err := callHost[abi.HTTPResponse](abi.ImportHTTP,
+		abi.HTTPRequest{Endpoint: a.Endpoint, Method: req.Method, URL: req.URL, Header: header}, req.Body)
+	if err != nil {
+		return Response{}, err
+	}
+	reply := Response{Status: head.Status, Header: head.Header, Body: body}
+	if reply.Status/100 == 2 {
+		return reply, nil
+	}
+	failure := &abi.Error{Class: classOf(reply.Status), Message: quote(req, reply), RetryAfterMS: head.RetryAfterMS}
+	if a.Explain != nil {
+		a.Explain(reply, failure)
+	}
+	return reply, &statusError{status: reply.Status, cause: failure}
+}
+
+// JSON sends in, unless it is nil, and decodes the reply into out, unless that
+// is nil.
+func (a API) JSON(method, url string, in, out any) error {
+	req := Request{Method: method, URL: url}
+	header := map[string]string{"accept": "application/json"}
+	if in != nil {
+		var err error
+		if req.Body, err = json.Marshal(in); err != nil {
+			return fmt.Errorf("%s %s: %w", method, url, err)
+		}
+		header["content-type"] = "application/json"
+	}
+	// The API's own headers win over these defaults.
+	for name := range a.Header {
+		delete(header, strings.ToLower(name))
+	}
+	req.Header = header
+	reply, err := a.Do(req)
+	if err != nil || out == nil {
+		return err
+	}
+	if err := json.Unmarshal(reply.Body, out); err != nil {
+		return fmt.Errorf("%s %s: reading the reply: %w", method, url, err)
+	}
+	return nil
+}
+
+// Status returns the HTTP status that caused err, or 0.
+func Status(err error) int {
+	if failure, ok := errors.AsType[*statusError](err); ok {
+		return failure.status
+	}
+	return 0
+}
+
+// AllPages joins the pages of a list, starting from an empty cursor. It is for
+// look-ups: in Observe the host asks for each page by itself.
+func AllPages[T any](page func(cursor string) (items []T, next string, err error)) ([]T, error) {
+	var all []T
+	seen := map[string]bool{}
+	for cursor := ""; !seen[cursor]; {
+		seen[cursor] = true
+		items, next, err := page(cursor)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		cursor = next
+	}
+	return nil, errors.New("the pages of a list go round in a circle")
+}
+
+type statusError struct {
+	status int
+	cause  *abi.Error
+}
+
+func (e *statusError) Error() string { return e.cause.Error() }
+func (e *statusError) Unwrap() error { return e.cause }
+
+func classOf(status int) abi.ErrorClass {
+	switch {
+	case status == 408, status == 429, status >= 500:
+		return abi.ErrorRetry
+	case status == 401, status == 403:
+		return abi.ErrorForbidden
+	}
+	return abi.ErrorFatal
+}
+
+func quote(req Request, reply Response) string {
+	const most = 500
+	message := fmt.Sprintf("%s %s: status %d", req.Method, req.URL, reply.Status)
+	excerpt := strings.ToValidUTF8(string(reply.Body[:min(len(reply.Body), most)]), "")
+	if excerpt = strings.Join(strings.Fields(excerpt), " "); excerpt != "" {
+		message += ": " + excerpt
+	}
+	return message
+}
