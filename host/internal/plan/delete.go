@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// Deletion is a resource to delete.
+type Deletion struct {
+	Key
+	Item abi.Item
+}
+
+// Destroy plans the deletion of all that the cluster owns. What stays although
+// it has to do with the cluster is named in the warnings.
+func Destroy(kinds []abi.Kind, world World, lifecycles Lifecycles, clusterID string) (*Plan, error) {
+	p := &Plan{kinds: indexKinds(kinds)}
+	for _, kind := range kinds {
+		if err := world[kind.Name].Forbidden; err != nil && lifecycles.of(Key{Kind: kind.Name}, abi.LifecycleSync) == abi.LifecycleSync {
+			return nil, err
+		}
+	}
+	p.Deletions = deletions(p.kinds, world, func(kind abi.Kind, item abi.Item) bool {
+		key := Key{kind.Name, item.Name}
+		var reason string
+		switch lifecycle := lifecycles.of(key, abi.LifecycleSync); {
+		case item.Class == abi.ClassVolume:
+			reason = "it holds data"
+		case item.Class == abi.ClassLeftover && item.ClusterID != clusterID:
+			reason = "it may belong to another cluster"
+		case item.Class != abi.ClassManaged && item.Class != abi.ClassLeftover:
+			return false
+		case lifecycle != abi.LifecycleSync:
+			reason = fmt.Sprintf("its lifecycle is %q", lifecycle)
+		default:
+			return true
+		}
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s (ID %s) is kept: %s", key, item.ID, reason))
+		return false
+	})
+	return p, nil
+}
+
+func deletions(kinds map[string]abi.Kind, world World, doomed func(abi.Kind, abi.Item) bool) (list []Deletion) {
+	// A kind has more kinds beneath it than any that it uses.
+	names := slices.Sorted(maps.Keys(kinds))
+	slices.SortStableFunc(names, func(a, b string) int { return len(beneath(kinds, b)) - len(beneath(kinds, a)) })
+	for _, name := range names {
+		items := slices.SortedFunc(slices.Values(world[name].Items), func(a, b abi.Item) int { return cmp.Compare(a.Name, b.Name) })
+		for _, item := range items {
+			if doomed(kinds[name], item) {
+				list = append(list, Deletion{Key{name, item.Name}, item})
+			}
+		}
+	}
+	return list
+}
+
+// beneath returns the kinds that a kind uses, directly or not.
+func beneath(kinds map[string]abi.Kind, name string) map[string]bool {
+	found := map[string]bool{}
+	for queue := slices.Clone(kinds[name].Uses); len(queue) > 0; queue = queue[1:] {
+		if !found[queue[0]] {
+			found[queue[0]] = true
+			queue = append(queue, kinds[queue[0]].Uses...)
+		}
+	}
+	return found
+}

@@ -1,0 +1,242 @@
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// Action is what happens to a resource.
+type Action string
+
+// The actions.
+const (
+	Keep    Action = ""
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	// Await follows a creation that an earlier apply began.
+	Await Action = "await"
+)
+
+// World is what observe found, by kind.
+type World map[string]Listing
+
+// Listing is all the items of one kind.
+type Listing struct {
+	Items []abi.Item
+	// Forbidden is set if the cloud refused to list them.
+	Forbidden error
+}
+
+// Owned maps "kind/name", and then a field, to our entries of a shared set.
+type Owned = map[string]map[string][]json.RawMessage
+
+// Step is what happens to one task.
+type Step struct {
+	*Task
+	Action Action
+	// Actual is the resource as found, or nil.
+	Actual *abi.Item
+	Fields []FieldDiff
+
+	kind  abi.Kind
+	owned map[string][]json.RawMessage
+}
+
+// Plan is the difference between a model and the world.
+type Plan struct {
+	// Steps has one entry for each task, in the model's order.
+	Steps []*Step
+	// Deletions are of resources that no task wants, users before what they use.
+	Deletions []Deletion
+	Warnings  []string
+
+	kinds map[string]abi.Kind
+}
+
+// Diff plans the changes that bring the world in line with the model.
+func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan, error) {
+	found, err := index(world)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{kinds: model.kinds}
+	steps := make(map[Key]*Step, len(model.Tasks))
+	outputs := func(key Key) (abi.Values, bool) {
+		switch step := steps[key]; {
+		case step.Action == Create || step.Action == Replace:
+			return nil, false
+		case step.Actual == nil:
+			return nil, true
+		default:
+			return step.Actual.Outputs, step.Action == Keep && step.Actual.Pending == ""
+		}
+	}
+
+	var refusals []error
+	for _, task := range model.Tasks {
+		step := &Step{Task: task, Actual: found[task.Key], kind: model.kinds[task.Kind], owned: owned[task.String()]}
+		steps[task.Key] = step
+		p.Steps = append(p.Steps, step)
+		want, err := task.resolve(outputs)
+		if err != nil {
+			return nil, errors.Join(append(refusals, err)...)
+		}
+		refusals = append(refusals, p.decide(step, want, lifecycles.of(task.Key, task.Lifecycle), world[task.Kind].Forbidden))
+	}
+	// Machines are the roster's business.
+	p.Deletions = deletions(model.kinds, world, func(kind abi.Kind, item abi.Item) bool {
+		key := Key{kind.Name, item.Name}
+		return item.Class == abi.ClassManaged && !kind.Machine && steps[key] == nil && lifecycles.of(key, abi.LifecycleSync) == abi.LifecycleSync
+	})
+	return p, errors.Join(refusals...)
+}
+
+// index finds the item that answers to each name.
+func index(world World) (map[Key]*abi.Item, error) {
+	found := map[Key]*abi.Item{}
+	for kind, listing := range world {
+		for i := range listing.Items {
+			item := &listing.Items[i]
+			if item.Class != abi.ClassManaged && item.Class != abi.ClassReferenced {
+				continue
+			}
+			key := Key{kind, item.Name}
+			if other := found[key]; other != nil {
+				return nil, fmt.Errorf("%s exists twice, with the IDs %q and %q; delete the one that is not in use", key, other.ID, item.ID)
+			}
+			found[key] = item
+		}
+	}
+	return found, nil
+}
+
+// decide sets the step's action, or says why the task cannot be met.
+func (p *Plan) decide(step *Step, want map[string]any, lifecycle abi.Lifecycle, forbidden error) (err error) {
+	referenced := step.Actual != nil && step.Actual.Class == abi.ClassReferenced
+	if lifecycle == abi.LifecycleSync && referenced {
+		lifecycle = abi.LifecycleValidate
+	}
+	step.Lifecycle = lifecycle
+	if step.kind.Machine && step.Actual == nil && lifecycle != abi.LifecycleSync {
+		return fmt.Errorf("%s does not exist, and its lifecycle %q forbids making it; set it to \"sync\" in [lifecycle]", step.Key, lifecycle)
+	}
+	if lifecycle == abi.LifecycleIgnore {
+		return nil
+	}
+
+	var fault string
+	switch {
+	case forbidden != nil && lifecycle != abi.LifecycleWarn:
+		return forbidden
+	case forbidden != nil:
+		fault = "could not be read: " + forbidden.Error()
+	case step.Actual == nil && lifecycle == abi.LifecycleSync:
+		step.Action, step.Fields = Create, initial(step.kind, want)
+		return nil
+	case step.Actual == nil:
+		fault = "does not exist"
+	default:
+		diffs, err := compare(step.kind, want, step.Actual.Spec, step.owned)
+		if err != nil {
+			return fmt.Errorf("comparing %s: %w", step.Key, err)
+		}
+		if lifecycle == abi.LifecycleSync {
+			return step.sync(diffs)
+		}
+		if len(diffs) == 0 {
+			return nil
+		}
+		fault = "differs: " + describe(diffs)
+	}
+
+	switch {
+	case lifecycle == abi.LifecycleWarn:
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s %s", step.Key, fault))
+		return nil
+	case referenced:
+		return fmt.Errorf("%s %s; it is your own, so change it or the cluster file", step.Key, fault)
+	}
+	return fmt.Errorf("%s %s; its lifecycle is \"validate\", so mend it yourself or set it to \"sync\" in [lifecycle]", step.Key, fault)
+}
+
+func (s *Step) sync(diffs []FieldDiff) error {
+	s.Fields = diffs
+	forcing := slices.DeleteFunc(slices.Clone(diffs), func(diff FieldDiff) bool { return diff.Change != abi.ChangeReplace })
+	switch {
+	case len(forcing) > 0 && s.kind.Machine:
+		return fmt.Errorf("%s would have to be replaced (%s), which would remove a live machine; undo that change", s.Key, describe(forcing))
+	case len(forcing) > 0 && s.kind.Address:
+		return fmt.Errorf("%s would have to be replaced (%s), which would change the API server's address; undo that change", s.Key, describe(forcing))
+	case len(forcing) > 0:
+		s.Action = Replace
+	case s.Actual.Pending != "":
+		s.Action = Await
+	case len(diffs) > 0:
+		s.Action = Update
+	}
+	return nil
+}
+
+func initial(kind abi.Kind, want map[string]any) (fields []FieldDiff) {
+	for _, field := range kind.Fields {
+		if value, ok := want[field.Name]; ok {
+			fields = append(fields, FieldDiff{Field: field, New: encode(value)})
+		}
+	}
+	return fields
+}
+
+func describe(diffs []FieldDiff) string {
+	parts := make([]string, len(diffs))
+	for i, diff := range diffs {
+		parts[i] = fmt.Sprintf("%s is %s, not %s", diff.Name, diff.Old, diff.New)
+		if diff.Sensitive {
+			parts[i] = diff.Name + " has another value"
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// IsMachine reports whether the step's resource becomes a node.
+func (s *Step) IsMachine() bool { return s.kind.Machine }
+
+// Write is a step made ready to send.
+type Write struct {
+	Task abi.Task
+	// Changes are the fields in which the resource found still differs.
+	Changes []abi.FieldChange
+	// Owned lists our entries in its shared sets, once the write is done.
+	Owned map[string][]json.RawMessage
+}
+
+// Write fills in the step's references, once the tasks that it needs are done.
+func (s *Step) Write(outputs Outputs) (Write, error) {
+	want, err := s.resolve(outputs)
+	if err != nil {
+		return Write{}, err
+	}
+	w := Write{Task: abi.Task{Kind: s.Kind, Name: s.Name, Spec: abi.Values{}}, Owned: map[string][]json.RawMessage{}}
+	for _, field := range s.kind.Fields {
+		if value, ok := want[field.Name]; ok {
+			w.Task.Spec[field.Name] = encode(value)
+			if field.Compare == abi.CompareSharedSet && !isEmpty(value) {
+				w.Owned[field.Name] = entries(value)
+			}
+		}
+	}
+	if s.Actual == nil || s.Action == Replace {
+		return w, nil
+	}
+	diffs, err := compare(s.kind, want, s.Actual.Spec, s.owned)
+	for _, diff := range diffs {
+		w.Changes = append(w.Changes, abi.FieldChange{Field: diff.Name, Remove: diff.Remove})
+	}
+	return w, err
+}

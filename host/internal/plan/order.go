@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Operation is one node of the graph that carries a plan out. With neither a
+// step nor a deletion it only gathers others.
+type Operation struct {
+	Name  string
+	After []string
+
+	Step     *Step
+	Deletion *Deletion
+}
+
+// Operations orders the plan. The one for a step is named by the step's key.
+//
+// A replaced resource is deleted before it is made again, since names are often
+// unique. Other deletions come last, when nothing refers to them any more,
+// unless they could stand in the way of a replacement.
+func (p *Plan) Operations() []Operation {
+	const written = "all written"
+	var operations []Operation
+	byKind := map[string][]string{}
+	taken := map[string]bool{}
+	cleared := func(kind string) string { return "all deleted: " + kind }
+	remove := func(deletion Deletion, after ...string) string {
+		name := "delete " + deletion.String()
+		if taken[name] {
+			name = fmt.Sprintf("%s (ID %s)", name, deletion.Item.ID)
+		}
+		taken[name] = true
+		byKind[deletion.Kind] = append(byKind[deletion.Kind], name)
+		operations = append(operations, Operation{Name: name, After: append(after, cleared("users of "+deletion.Kind)), Deletion: &deletion})
+		return name
+	}
+
+	replaced := map[string]bool{}
+	var writes []string
+	for _, step := range p.Steps {
+		operation := Operation{Name: step.String(), Step: step}
+		for _, need := range step.Needs {
+			operation.After = append(operation.After, need.String())
+		}
+		if step.Action == Replace {
+			replaced[step.Kind] = true
+			operation.After = append(operation.After, remove(Deletion{step.Key, *step.Actual}))
+		}
+		writes = append(writes, operation.Name)
+		operations = append(operations, operation)
+	}
+	operations = append(operations, Operation{Name: written, After: writes})
+
+	kinds := slices.Sorted(maps.Keys(p.kinds))
+	users := map[string][]string{}
+	early := map[string]bool{}
+	for _, kind := range kinds {
+		for used := range beneath(p.kinds, kind) {
+			users[used] = append(users[used], cleared(kind))
+			early[kind] = early[kind] || replaced[used]
+		}
+	}
+	for _, deletion := range p.Deletions {
+		if early[deletion.Kind] {
+			remove(deletion)
+		} else {
+			remove(deletion, written)
+		}
+	}
+	for _, kind := range kinds {
+		operations = append(operations,
+			Operation{Name: cleared(kind), After: byKind[kind]},
+			Operation{Name: cleared("users of " + kind), After: users[kind]})
+	}
+	return operations
+}

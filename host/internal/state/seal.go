@@ -1,0 +1,133 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/slipway/slipway/host/internal/atomicfile"
+)
+
+// KeyVariable is the environment variable that can hold the age key.
+const KeyVariable = "SLIPWAY_KEY"
+
+// Keyring says where the user's age key is.
+type Keyring struct {
+	// Text is the value of [KeyVariable]. If it is set, File is not used.
+	Text string
+	File string
+}
+
+func (k Keyring) String() string {
+	if k.Text != "" {
+		return KeyVariable
+	}
+	return k.File
+}
+
+func (k Keyring) identities() ([]age.Identity, error) {
+	text := k.Text
+	if text == "" {
+		data, err := os.ReadFile(k.File)
+		if err != nil {
+			return nil, err
+		}
+		text = string(data)
+	}
+	identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(text)))
+	if err != nil {
+		// The parser's message can quote the key, so it is left out.
+		return nil, fmt.Errorf("%s does not hold an age key; it should have a line that starts with AGE-SECRET-KEY-", k)
+	}
+	return identities, nil
+}
+
+// Recipient returns the public key to encrypt a new cluster's secrets to. If the
+// user has no key it makes one, and says so.
+func (k Keyring) Recipient() (recipient string, made bool, err error) {
+	identities, err := k.identities()
+	if errors.Is(err, fs.ErrNotExist) {
+		// Losing the race to another Slipway is fine: its key serves both.
+		if err = k.generate(); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", false, fmt.Errorf("making an age key: %w; make that folder writable, or put a key in %s", err, KeyVariable)
+		}
+		made = err == nil
+		identities, err = k.identities()
+	}
+	if err != nil {
+		return "", false, err
+	}
+	switch identity := identities[0].(type) {
+	case *age.X25519Identity:
+		return identity.Recipient().String(), made, nil
+	case *age.HybridIdentity:
+		return identity.Recipient().String(), made, nil
+	}
+	return "", false, fmt.Errorf("%s holds a kind of age key that Slipway cannot use; make one with age-keygen", k)
+}
+
+func (k Keyring) generate() error {
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(k.File), 0o700); err != nil {
+		return err
+	}
+	text := fmt.Sprintf("# Slipway's state is encrypted to this key. Keep a copy.\n# public key: %s\n%s\n", identity.Recipient(), identity)
+	return atomicfile.Create(k.File, []byte(text), 0o600)
+}
+
+// Unseal decrypts the secrets. It never makes a key: a new one could not open them.
+func (s *State) Unseal(keys Keyring) error {
+	mend := fmt.Sprintf("put the key whose public half is %s in %s or in %s", strings.Join(s.Recipients, " or "), keys.File, KeyVariable)
+	identities, err := keys.identities()
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the cluster's secrets are encrypted, and the age key is missing; %s", mend)
+	} else if err != nil {
+		return err
+	}
+	reader, err := age.Decrypt(bytes.NewReader(s.Sealed), identities...)
+	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
+		return fmt.Errorf("the age key in %s does not open the cluster's secrets; %s", keys, mend)
+	}
+	var plain []byte
+	if err == nil {
+		plain, err = io.ReadAll(reader)
+	}
+	var secrets Secrets
+	if err == nil {
+		err = json.Unmarshal(plain, &secrets)
+	}
+	if err == nil && secrets.PKI == nil {
+		err = errors.New("they hold no keys")
+	}
+	if err != nil {
+		return fmt.Errorf("the secrets in the state are damaged: %w; restore the state from a backup", err)
+	}
+	s.Secrets = &secrets
+	return nil
+}
+
+func seal(plain []byte, to []string) ([]byte, error) {
+	recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(to, "\n")))
+	if err != nil {
+		return nil, fmt.Errorf("encrypting the cluster's secrets: %w", err)
+	}
+	var sealed bytes.Buffer
+	writer, err := age.Encrypt(&sealed, recipients...)
+	if err != nil {
+		return nil, fmt.Errorf("encrypting the cluster's secrets: %w", err)
+	}
+	_, err = writer.Write(plain)
+	err = errors.Join(err, writer.Close())
+	return sealed.Bytes(), err
+}

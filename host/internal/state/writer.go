@@ -1,0 +1,78 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"sync"
+)
+
+// Writer lets many tasks change one state. Changes that arrive while it is
+// saving share the next save, so the cost does not grow with their number.
+type Writer struct {
+	store Store
+
+	mu      sync.Mutex // guards the three fields below
+	state   *State
+	changes int
+	sealed  []byte // the plain text of state.Sealed
+
+	saving sync.Mutex
+	saved  int
+}
+
+// Writer returns the way to change state while the lock is held.
+func (l *Lock) Writer(state *State) *Writer {
+	return &Writer{store: l.store, state: state}
+}
+
+// View calls read while no change is under way.
+func (w *Writer) View(read func(*State)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	read(w.state)
+}
+
+// Update calls change, and returns once its effect is on disk.
+func (w *Writer) Update(change func(*State)) error {
+	w.mu.Lock()
+	change(w.state)
+	w.changes++
+	mine := w.changes
+	w.mu.Unlock()
+
+	w.saving.Lock()
+	defer w.saving.Unlock()
+	if w.saved >= mine {
+		return nil
+	}
+	data, upTo, err := w.encode()
+	if err != nil {
+		return err
+	}
+	if err := w.store.write(data); err != nil {
+		return err
+	}
+	w.saved = upTo
+	return nil
+}
+
+func (w *Writer) encode() (data []byte, changes int, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.state.Secrets != nil {
+		plain, err := json.Marshal(w.state.Secrets)
+		if err != nil {
+			return nil, 0, err
+		}
+		if !bytes.Equal(plain, w.sealed) {
+			sealed, err := seal(plain, w.state.Recipients)
+			if err != nil {
+				return nil, 0, err
+			}
+			w.state.Sealed, w.sealed = sealed, plain
+		}
+	}
+	w.state.Format = Format
+	data, err = json.MarshalIndent(w.state, "", "  ")
+	return append(data, '\n'), w.changes, err
+}
