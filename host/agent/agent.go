@@ -1,0 +1,52 @@
+// Package agent is the program that Slipway uploads to each machine. Its command
+// line is private to the Slipway that carries it.
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/node/routes"
+	"github.com/slipway/slipway/host/internal/node/steps"
+)
+
+// Main runs the agent with the process's arguments, and returns its exit status.
+func Main() int {
+	if err := dispatch(context.Background(), os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "slipway-node:", err)
+		return 1
+	}
+	return 0
+}
+
+func dispatch(ctx context.Context, args []string) error {
+	switch {
+	case len(args) == 1 && args[0] == "run":
+		// Losing the host must not cut a step short. The signals are caught and not
+		// ignored, since the programs that we start would inherit the latter.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+		if err := os.Setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"); err != nil {
+			return err
+		}
+		return steps.Run(ctx, "/", os.Stdin, os.Stdout)
+	case len(args) == 2 && args[0] == "routes":
+		var config protocol.Routes
+		data, err := os.ReadFile(args[1])
+		if err == nil {
+			err = json.Unmarshal(data, &config)
+		}
+		if err != nil {
+			return err
+		}
+		return routes.Serve(ctx, config)
+	case len(args) == 2 && args[0] == "resolve":
+		return resolve(ctx, args[1])
+	}
+	return errors.New("this is Slipway's node agent, which only Slipway starts")
+}

@@ -1,0 +1,88 @@
+// Package protocol is what the host and the node agent say to each other over
+// SSH. The host always uploads its own agent, so it needs no versions.
+//
+// The host sends a [Plan] as one line of JSON, and the agent answers with a line
+// for each [Event]. When an event needs an asset, the host sends a [Transfer]
+// line and then that many bytes.
+package protocol
+
+import (
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/assets"
+)
+
+// Places on a node.
+const (
+	AgentPath = "/usr/local/bin/slipway-node"
+	LogPath   = "/var/log/slipway-node.log"
+)
+
+// Plan is one run of the agent.
+type Plan struct {
+	Steps []Step `json:"steps"`
+	// Push makes the agent ask the host for assets rather than download them.
+	Push bool `json:"push,omitempty"`
+}
+
+// Step is a task that a plugin could give, or one of the host's own kinds.
+type Step struct {
+	abi.NodeTask
+
+	// Asset is what Program, Archive or Image installs.
+	Asset *assets.Asset `json:"asset,omitempty"`
+	// Program is the path at which to install an executable.
+	Program string   `json:"program,omitempty"`
+	Archive *Archive `json:"archive,omitempty"`
+	// Image imports an OCI archive into containerd.
+	Image bool `json:"image,omitempty"`
+	// Address waits until an interface has this IP address.
+	Address string `json:"address,omitempty"`
+	// System checks that the operating system is one that the agent knows.
+	System  bool     `json:"system,omitempty"`
+	Kubeadm *Kubeadm `json:"kubeadm,omitempty"`
+}
+
+// Archive says what to take from a tar, and where to put it.
+type Archive struct {
+	Dir string `json:"dir"`
+	// Members lists the files wanted. Empty means all.
+	Members []string `json:"members,omitempty"`
+}
+
+// Kubeadm runs kubeadm init or join until it has succeeded once.
+type Kubeadm struct {
+	// Files are written just before, and after any reset, which deletes them.
+	Files []abi.File `json:"files"`
+	Args  []string   `json:"args"`
+	// Discard lists the files that must not stay afterwards.
+	Discard []string `json:"discard,omitempty"`
+}
+
+// Event is news from the agent.
+type Event struct {
+	// Note says what the agent is doing now.
+	Note string `json:"note,omitempty"`
+	// Need is the SHA-256 of an asset that the host should send.
+	Need string `json:"need,omitempty"`
+	// Failed is the step that failed, and Error why, with the end of its output.
+	Failed string `json:"failed,omitempty"`
+	Error  string `json:"error,omitempty"`
+	// Done is the last event of a run in which every step succeeded.
+	Done bool `json:"done,omitempty"`
+}
+
+// Transfer announces an asset's bytes.
+type Transfer struct {
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// Routes configures the service that runs the "routes" pod network on a node.
+type Routes struct {
+	Node   string `json:"node"`
+	NodeIP string `json:"node_ip"`
+	// Server is the API server's URL.
+	Server string `json:"server"`
+	// Pods is the whole cluster's pod range.
+	Pods string `json:"pods"`
+}

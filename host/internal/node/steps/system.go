@@ -1,0 +1,139 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/slipway/abi"
+)
+
+type system struct{ job }
+
+func (s system) satisfied(ctx context.Context) bool { return s.apply(ctx, "") == nil }
+
+func (s system) apply(context.Context, string) error {
+	release, err := os.ReadFile(s.path("/etc/os-release"))
+	if err != nil {
+		return fmt.Errorf("cannot tell the operating system: %w; use an image of Debian or Ubuntu", err)
+	}
+	values := map[string]string{}
+	for line := range strings.Lines(string(release)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[key] = strings.Trim(value, `"'`)
+	}
+	if id := values["ID"]; id != "debian" && id != "ubuntu" {
+		return fmt.Errorf("the machine runs %q; use an image of Debian or Ubuntu", values["PRETTY_NAME"])
+	}
+	if _, err := os.Stat(s.path("/run/systemd/system")); err != nil {
+		return errors.New("the machine does not run systemd; use an image that does")
+	}
+	return nil
+}
+
+// addressPatience allows for clouds that attach a private network after boot.
+const addressPatience = 3 * time.Minute
+
+type address struct{ job }
+
+func (a address) satisfied(context.Context) bool { return slices.Contains(addresses(), a.step.Address) }
+
+func (a address) apply(ctx context.Context, _ string) error {
+	ctx, cancel := context.WithTimeout(ctx, addressPatience)
+	defer cancel()
+	for !a.satisfied(ctx) {
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("no interface got the address %s within %s (the machine has %s); check that its image configures the private network",
+				a.step.Address, addressPatience, strings.Join(addresses(), ", "))
+		}
+	}
+	return nil
+}
+
+func addresses() (list []string) {
+	all, _ := net.InterfaceAddrs()
+	for _, one := range all {
+		if prefix, ok := one.(*net.IPNet); ok {
+			list = append(list, prefix.IP.String())
+		}
+	}
+	return list
+}
+
+type packages struct{ job }
+
+func (p packages) satisfied(ctx context.Context) bool {
+	output, ok := query(ctx, append([]string{"dpkg-query", "--show", "--showformat=${db:Status-Status}\n", "--"}, p.step.Packages...)...)
+	return ok && !slices.ContainsFunc(strings.Fields(output), func(status string) bool { return status != "installed" })
+}
+
+func (p packages) apply(ctx context.Context, _ string) (err error) {
+	// A new machine often runs apt by itself, and `update` does not wait for it.
+	for attempt := range 6 {
+		select {
+		case <-time.After(time.Duration(attempt) * 4 * time.Second):
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		}
+		if err = p.exec(ctx, "apt-get", "update", "--quiet"); err == nil {
+			return p.exec(ctx, append([]string{"apt-get", "install", "--yes", "--quiet", "--no-install-recommends", "--option=DPkg::Lock::Timeout=300", "--"}, p.step.Packages...)...)
+		}
+	}
+	return err
+}
+
+var kernelName = regexp.MustCompile(`^\w[\w-]*(\.[\w-]+)*$`)
+
+type kernel struct{ job }
+
+func (k kernel) satisfied(context.Context) bool {
+	for key, value := range k.step.Kernel.Sysctls {
+		current, err := os.ReadFile(k.sysctlPath(key))
+		if err != nil || !slices.Equal(strings.Fields(string(current)), strings.Fields(value)) {
+			return false
+		}
+	}
+	return k.stamped()
+}
+
+func (k kernel) sysctlPath(key string) string {
+	return k.path("/proc/sys", strings.ReplaceAll(key, ".", "/"))
+}
+
+func (k kernel) apply(ctx context.Context, _ string) error {
+	want := k.step.Kernel
+	var modules, sysctls strings.Builder
+	for _, module := range want.Modules {
+		if !kernelName.MatchString(module) {
+			return fmt.Errorf("%q is not the name of a kernel module", module)
+		}
+		if err := k.exec(ctx, "modprobe", module); err != nil {
+			return err
+		}
+		fmt.Fprintln(&modules, module)
+	}
+	for _, key := range slices.Sorted(maps.Keys(want.Sysctls)) {
+		value := want.Sysctls[key]
+		if !kernelName.MatchString(key) || strings.ContainsAny(value, "\r\n") {
+			return fmt.Errorf("%q = %q is not a kernel setting", key, value)
+		}
+		if err := os.WriteFile(k.sysctlPath(key), []byte(value), 0o644); err != nil {
+			return fmt.Errorf("setting %s: %w", key, err)
+		}
+		fmt.Fprintf(&sysctls, "%s = %s\n", key, value)
+	}
+	name := "90-slipway-" + regexp.MustCompile(`\W+`).ReplaceAllString(k.step.Name, "-") + ".conf"
+	return errors.Join(
+		k.writeFile(abi.File{Path: "/etc/modules-load.d/" + name, Content: modules.String()}),
+		k.writeFile(abi.File{Path: "/etc/sysctl.d/" + name, Content: sysctls.String()}),
+		k.writeStamp())
+}
