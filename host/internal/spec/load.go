@@ -1,0 +1,194 @@
+package spec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+)
+
+const (
+	defaultKubernetes = "1.34.3"
+	oldestMinor       = 33
+	newestMinor       = 36
+)
+
+// Load reads the cluster file at path, and asks find for the plugin that it
+// names. If the file has problems the error is [Problems], with all of them. An
+// error from find is one of those, on the provider's line.
+func Load(ctx context.Context, path string, find func(ctx context.Context, provider string) (Plugin, error)) (*Cluster, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fmt.Errorf("locate %s: %w", path, err)
+	}
+	r := &reader{source: source{file: filepath.Clean(path)}, dir: filepath.Dir(abs), faulty: map[string]bool{}}
+	text, problem := readText(path)
+	if problem != nil {
+		r.addAt(*problem)
+		return nil, r.problems
+	}
+	data, ok := r.parse(text)
+	if !ok {
+		return nil, r.problems
+	}
+
+	top := value{r: r, data: data}.table()
+	c := &Cluster{Path: abs, source: r.source}
+	c.Name = top.get("name").require(`add name = "..." at the top`).label(maxClusterName)
+	provider := top.get("provider").require(`add provider = "..." at the top; ` + "`slipway plugin list` has the names")
+	c.Provider = normalProvider(provider.string())
+
+	var plugin Plugin
+	if c.Provider != "" {
+		if plugin, err = find(ctx, c.Provider); err != nil {
+			message, mend, _ := strings.Cut(err.Error(), "; ")
+			provider.fail(message, mend)
+		} else {
+			r.manifest = new(plugin.Manifest())
+		}
+	}
+	if err := r.readCluster(top, c); err != nil {
+		return nil, err
+	}
+	if r.manifest != nil {
+		err = r.askPlugin(ctx, plugin, c)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case len(r.problems) > 0:
+		// If the plugin failed too, that may be for want of the faulty values.
+		return nil, r.problems.sorted()
+	case err != nil:
+		return nil, err
+	}
+	return c, nil
+}
+
+// normalProvider lowers the case of a bare name, and leaves a path or URL alone.
+func normalProvider(provider string) string {
+	if strings.ContainsAny(provider, `/\:.~`) {
+		return provider
+	}
+	return strings.ToLower(strings.TrimSpace(provider))
+}
+
+func (r *reader) readCluster(top *table, c *Cluster) error {
+	c.Kubernetes = cmp.Or(top.get("kubernetes").version(), defaultKubernetes)
+	c.StateDir = cmp.Or(top.get("state").stateDir(), filepath.Join(r.dir, ".slipway", c.Name))
+	c.Protect, _ = top.get("protect").bool()
+	c.Tags = top.common("tags", abi.KeyTags).stringMap()
+	c.Cloud = top.get("cloud").config(func(m *abi.Manifest) []abi.ConfigKey { return m.Config })
+	c.Pools = readPools(top)
+	c.API = readAPI(top.get("api").table())
+	c.Network = readNetwork(top.get("network").table(), machines(c.Pools))
+	c.Assets = readAssets(top.get("assets").table())
+	c.Endpoints = mapOf(top.get("endpoints"), readEndpoint)
+	c.Lifecycle = mapOf(top.get("lifecycle"), readLifecycle)
+	c.Files = r.files
+	top.unavailable("node", "kubeadm", "proxy", "health", "rollout", "ccm", "addons")
+	r.reportUnknown()
+
+	if bundle := os.Getenv("SLIPWAY_BUNDLE"); bundle != "" {
+		var err error
+		if c.Assets.Bundle, err = resolve(".", bundle); err != nil {
+			return fmt.Errorf("$SLIPWAY_BUNDLE: %w; write the whole path", err)
+		}
+	}
+	return nil
+}
+
+// askPlugin adds the plugin's own findings. It sees a faulty value as absent, so
+// what it says of such a key is dropped.
+func (r *reader) askPlugin(ctx context.Context, plugin Plugin, c *Cluster) error {
+	req := abi.ValidateRequest{Cluster: c.Cluster}
+	for _, p := range c.Pools {
+		req.Pools = append(req.Pools, p.Pool)
+	}
+	resp, err := plugin.Validate(ctx, req)
+	if err != nil {
+		return fmt.Errorf("check %s: %w", r.file, err)
+	}
+	for _, p := range resp.Problems {
+		if !r.isFaulty(p.Key) {
+			r.problems = append(r.problems, r.problem(p.Key, p.Message, p.Mend))
+		}
+	}
+	return nil
+}
+
+var fullVersion = regexp.MustCompile(`^[vV]?((0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(?:0|[1-9]\d{0,3}))$`)
+
+func (v value) version() string {
+	if _, float := v.data.(float64); float {
+		v.fail(v.literal()+" is a number to TOML, which cannot tell 1.30 from 1.3",
+			fmt.Sprintf("quote it and give all three parts, as in %q", defaultKubernetes))
+	}
+	s := v.string()
+	if s == "" {
+		return ""
+	}
+	m := fullVersion.FindStringSubmatch(strings.TrimSpace(s))
+	if m == nil {
+		v.fail(quote(s)+" is not a full version", fmt.Sprintf("give all three parts, as in %q", defaultKubernetes))
+		return ""
+	}
+	if minor, _ := strconv.Atoi(m[3]); m[2] != "1" || minor < oldestMinor || minor > newestMinor {
+		v.fail(m[1]+" is not supported", fmt.Sprintf("use a release of 1.%d to 1.%d, such as %q", oldestMinor, newestMinor, defaultKubernetes))
+		return ""
+	}
+	return m[1]
+}
+
+func (v value) stateDir() string {
+	if s, _ := v.data.(string); strings.HasPrefix(strings.ToLower(s), "s3://") {
+		v.fail("state in S3 is "+notAvailable, "name a folder, or remove the key")
+	}
+	dir := v.path()
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		v.fail(dir+" is a file", "name a folder")
+	}
+	return dir
+}
+
+var registry = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?(:\d{1,5})?(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)
+
+func readAssets(t *table) Assets {
+	a := Assets{Bundle: t.get("bundle").path(), Mirror: t.get("mirror").url()}
+	v := t.get("image_registry")
+	s := v.string()
+	if a.ImageRegistry = strings.TrimSuffix(s, "/"); s != "" && !registry.MatchString(a.ImageRegistry) {
+		v.fail("is not the start of an image's name", `write host[:port][/path] with no scheme, like "registry.example.com/k8s"`)
+	}
+	return a
+}
+
+func readEndpoint(name string, v value) string {
+	if m := v.r.manifest; m != nil {
+		var names []string
+		for _, e := range m.Permissions.Endpoints {
+			if e.Name == name {
+				return v.url()
+			}
+			names = append(names, e.Name)
+		}
+		mend := "remove it"
+		if len(names) > 0 {
+			mend = chooseFrom(name, names)
+		}
+		v.fail(fmt.Sprintf("the %s provider has no such endpoint", m.Name), mend)
+	}
+	return v.url()
+}
+
+func readLifecycle(_ string, v value) abi.Lifecycle {
+	return abi.Lifecycle(v.choice([]string{
+		string(abi.LifecycleSync), string(abi.LifecycleValidate), string(abi.LifecycleWarn), string(abi.LifecycleIgnore),
+	}))
+}

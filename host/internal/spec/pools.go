@@ -1,0 +1,133 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/slipway/abi"
+)
+
+const (
+	controlPlanePool = "cp"
+	maxMachines      = 5000
+	// maxDiskGB is 64 TiB. More is taken for a size in another unit.
+	maxDiskGB = 65536
+)
+
+func readPools(top *table) []Pool {
+	t := top.get("control_plane").table()
+	count := t.get("count")
+	cp := readPool(t, controlPlanePool, abi.RoleControlPlane)
+	switch n, ok := count.int(); {
+	case !ok:
+	case n == 1 || n == 3 || n == 5:
+		cp.Count = int(n)
+	case n > 0 && n%2 == 0:
+		count.fail(fmt.Sprintf("%d is even, and etcd survives no more failures with it than with %d", n, n-1), "use 1, 3 or 5")
+	default:
+		count.fail(fmt.Sprintf("a control plane cannot have %d machines", n), "use 1, 3 or 5")
+	}
+
+	pools, total := []Pool{cp}, cp.Count
+	for name, v := range top.get("workers").entries() {
+		if _, ok := v.data.(map[string]any); !ok {
+			v.mistyped("a pool's table", "put each pool's keys under a name of its own, as in [workers.general]")
+			continue
+		}
+		t := v.table()
+		count := t.get("count")
+		pool := readPool(t, name, abi.RoleWorker)
+		if n, ok := count.intBetween(0, maxMachines); ok {
+			pool.Count = n
+		}
+		if total+pool.Count > maxMachines {
+			count.fail(fmt.Sprintf("this pool takes the cluster to %d machines, and the limit is %d", total+pool.Count, maxMachines),
+				"lower the counts, or split the cluster")
+			pool.Count = 0
+		}
+		total += pool.Count
+
+		// The name comes last, since a fault in it would hide those of the keys.
+		if message, mend := checkLabel(name, maxPoolName); message != "" {
+			v.fail("the pool's name "+message, mend)
+		} else if name == controlPlanePool {
+			v.fail(`"cp" is the name of the control plane's pool`, "choose another, or use [control_plane]")
+		} else {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
+}
+
+// readPool reads all but the count, which it leaves at its default.
+func readPool(t *table, name string, role abi.Role) Pool {
+	p := Pool{Pool: abi.Pool{Name: name, Role: role, Count: 1}}
+	p.Settings.Type = t.common("type", abi.KeyPoolType).string()
+	p.Settings.Image = t.common("image", abi.KeyPoolImage).string()
+	p.Settings.DiskGB, _ = t.common("disk_gb", abi.KeyPoolDiskGB).intBetween(1, maxDiskGB)
+	p.Zones = t.common("zones", abi.KeyPoolZones).distinct(value.string)
+	p.Labels = mapOf(t.get("labels"), readLabel)
+	p.Taints = readTaints(t.get("taints"))
+	p.Settings.Cloud = t.get("cloud").config(func(m *abi.Manifest) []abi.ConfigKey { return m.PoolConfig })
+	t.unavailable("hosts", "node")
+	return p
+}
+
+func machines(pools []Pool) int {
+	total := 0
+	for _, p := range pools {
+		total += p.Count
+	}
+	return total
+}
+
+func readLabel(name string, v value) string {
+	s, _ := v.anyString()
+	v.checkPair(name, s)
+	return s
+}
+
+// checkPair holds a label's or a taint's key and value to Kubernetes' syntax.
+func (v value) checkPair(key, val string) {
+	const rule = `use at most 63 letters, digits and inner "-", "_" or "."`
+	if len(validation.IsQualifiedName(key)) > 0 {
+		v.fail("Kubernetes does not take the key "+quote(key), rule+`, after an optional prefix like "example.com/"`)
+	} else if len(validation.IsValidLabelValue(val)) > 0 {
+		v.fail("Kubernetes does not take the value "+quote(val), rule)
+	}
+}
+
+var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+
+func readTaints(v value) []Taint {
+	var taints []Taint
+	seen := map[Taint]bool{}
+	for _, item := range v.items() {
+		if _, ok := item.data.(string); !ok {
+			item.mistyped("a string", `write "key=value:Effect"`)
+		}
+		s := item.string()
+		if s == "" {
+			continue
+		}
+		pair, effect, ok := strings.Cut(s, ":")
+		key, val, _ := strings.Cut(pair, "=")
+		identity := Taint{Key: key, Effect: effect}
+		switch {
+		case !ok:
+			item.fail(quote(s)+" has no effect", `write "key=value:Effect" or "key:Effect", with `+list("%s", taintEffects))
+		case !slices.Contains(taintEffects, effect):
+			item.fail("unknown effect "+quote(effect), chooseFrom(effect, taintEffects))
+		case seen[identity]:
+			item.fail("another taint has the same key and effect", "remove one")
+		default:
+			item.checkPair(key, val)
+			seen[identity] = true
+			taints = append(taints, Taint{key, val, effect})
+		}
+	}
+	return taints
+}

@@ -1,0 +1,147 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// reader gathers the problems of one file. A value that has one reads as absent,
+// so that the checks can go on.
+type reader struct {
+	source
+	// dir is the file's folder.
+	dir string
+	// manifest is nil if the plugin could not be found.
+	manifest *abi.Manifest
+	problems Problems
+	faulty   map[string]bool
+	tables   []*table
+	files    map[string]string
+}
+
+// add reports a problem, unless it may only follow from an earlier one.
+func (r *reader) add(key, message, mend string) {
+	if !r.isFaulty(key) {
+		r.addAt(r.problem(key, message, mend))
+	}
+}
+
+func (r *reader) addAt(p Problem) {
+	p.File = r.file
+	r.problems = append(r.problems, p)
+	r.faulty[p.Key] = true
+}
+
+// isFaulty reports whether key, or a table or list that holds it, has a problem.
+func (r *reader) isFaulty(key string) bool {
+	for ; key != ""; key = parent(key) {
+		if r.faulty[key] {
+			return true
+		}
+	}
+	return false
+}
+
+// table is a table with a fixed set of keys: those that the code asks it for.
+// Whatever else it holds is reported by [reader.reportUnknown].
+type table struct {
+	value
+	members map[string]any
+	known   []string
+}
+
+// table reads as an empty one if v is absent.
+func (v value) table() *table {
+	t := &table{value: v, members: v.members()}
+	v.r.tables = append(v.r.tables, t)
+	return t
+}
+
+func (t *table) get(name string) value {
+	t.known = append(t.known, name)
+	return t.member(name, t.members[name])
+}
+
+// common gets a key that only a plugin can give effect to.
+func (t *table) common(name string, key abi.CommonKey) value {
+	v := t.get(name)
+	if m := t.r.manifest; m != nil && v.data != nil && !slices.Contains(m.Supports, key) {
+		v.fail(fmt.Sprintf("the %s provider does not support this key", m.Name), "remove it")
+		v.data = nil
+	}
+	return v
+}
+
+// unavailable refuses keys that are part of the format but not built. To build
+// one, take its name out of the call and get it instead.
+func (t *table) unavailable(names ...string) {
+	for _, name := range names {
+		if _, ok := t.members[name]; ok {
+			t.r.add(child(t.key, name), notAvailable, "remove it")
+			delete(t.members, name)
+		}
+	}
+}
+
+// reportUnknown comes last, since it needs to know every table's keys.
+func (r *reader) reportUnknown() {
+	homes := map[string][]string{}
+	for _, t := range r.tables {
+		for _, name := range t.known {
+			if home := t.describe(); !slices.Contains(homes[fold(name)], home) {
+				homes[fold(name)] = append(homes[fold(name)], home)
+			}
+		}
+	}
+	for _, t := range r.tables {
+		for _, name := range slices.Sorted(maps.Keys(t.members)) {
+			if !slices.Contains(t.known, name) {
+				t.reportUnknown(name, homes[fold(name)])
+			}
+		}
+	}
+}
+
+// reportUnknown is given the tables that do have a key of this name.
+func (t *table) reportUnknown(name string, homes []string) {
+	message, mend := "unknown key", "remove it, since this table takes no keys"
+	near := Suggest(name, t.known)
+	switch {
+	case len(homes) > 0 && fold(near) != fold(name):
+		message, mend, near = "this key is in the wrong table", "move it "+list("%s", homes), ""
+	case strings.EqualFold(near, name):
+		mend = fmt.Sprintf("letter case matters: did you mean `%s`?", near)
+	case near != "":
+		mend = fmt.Sprintf("did you mean `%s`?", near)
+	case len(t.known) > 0:
+		mend = "remove it, or use " + list("%s", t.known)
+	}
+	t.r.addAt(t.r.problem(child(t.key, name), message, mend))
+	if _, set := t.members[near]; near != "" && !set {
+		// That the intended key is missing is the same fault.
+		meant := child(t.key, near)
+		if t.r.faulty[meant] {
+			t.r.problems = slices.DeleteFunc(t.r.problems, func(p Problem) bool { return p.Key == meant && p.Message == required })
+		}
+		t.r.faulty[meant] = true
+	}
+}
+
+// describe says where the table's keys go, in the same words for all workers.
+func (t *table) describe() string {
+	parts := strings.Split(t.key, ".")
+	switch {
+	case t.key == "":
+		return "above the first [table]"
+	case parts[0] == "workers" && len(parts) > 1:
+		parts[1] = "NAME"
+		if len(parts) > 2 {
+			parts = []string{parts[0], parts[1], parts[len(parts)-1]}
+		}
+	}
+	return "to [" + strings.Join(parts, ".") + "]"
+}

@@ -1,0 +1,62 @@
+// Package spec reads the cluster file, fills in its defaults and reports all
+// that is wrong with it in one pass.
+package spec
+
+import (
+	"context"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// Plugin is as much of a provider as checking a file takes.
+type Plugin interface {
+	Manifest() abi.Manifest
+	Validate(context.Context, abi.ValidateRequest) (abi.ValidateResponse, error)
+}
+
+// Cluster is a cluster file that has no problems.
+type Cluster struct {
+	// Cluster has its defaults filled in. Its ID and Pins are empty.
+	abi.Cluster
+	// Path is the file's absolute path.
+	Path string
+	// Provider is a name in lower case, or a path or URL as it was written.
+	Provider string
+	// StateDir is absolute.
+	StateDir string
+	Protect  bool
+	// Pools holds the control plane, named "cp", and then the workers by name.
+	Pools  []Pool
+	Assets Assets
+	// Endpoints maps the name of a plugin's endpoint to another URL.
+	Endpoints map[string]string
+	// Lifecycle is keyed by a kind, a task's name or "kind/name". Only a model
+	// can tell whether a key matches anything.
+	Lifecycle map[string]abi.Lifecycle
+	// Files maps the handle that stands for a key of type file to its absolute
+	// path. The handle is the dotted key, so it is the same on every machine.
+	Files map[string]string
+
+	source source
+}
+
+// Pool is a group of like machines, with what the host puts on their nodes.
+type Pool struct {
+	abi.Pool
+	Labels map[string]string
+	Taints []Taint
+}
+
+// Taint is a node taint, written in the file as "key=value:Effect".
+type Taint struct {
+	Key, Value, Effect string
+}
+
+// Assets says where binaries and images come from.
+type Assets struct {
+	// Bundle is absolute. $SLIPWAY_BUNDLE overrides the file's key.
+	Bundle string
+	// Mirror is an http or https URL, without a final slash.
+	Mirror        string
+	ImageRegistry string
+}
