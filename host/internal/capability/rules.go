@@ -1,0 +1,153 @@
+package capability
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/slipway/slipway/abi"
+)
+
+var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+
+func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
+
+func checkRule(rule abi.Rule) error {
+	if len(rule.Methods) == 0 {
+		return errors.New("it has no methods")
+	}
+	for _, method := range rule.Methods {
+		if !slices.Contains(methods, method) {
+			return fmt.Errorf("method %q is not one of %s", method, strings.Join(methods, ", "))
+		}
+		if rule.Read && !isRead(method) && method != http.MethodPost {
+			return fmt.Errorf("%s cannot be a read", method)
+		}
+	}
+	if !strings.HasPrefix(rule.Path, "/") {
+		return errors.New(`its path must start with "/"`)
+	}
+	pattern := strings.Split(rule.Path[1:], "/")
+	for i, segment := range pattern {
+		last := i == len(pattern)-1
+		if segment == "*" || last && (segment == "**" || segment == "") {
+			continue
+		}
+		if !plainSegment(segment) || strings.ContainsAny(segment, "*?#") {
+			return fmt.Errorf(`%q is not a plain name, "*" or a final "**"`, segment)
+		}
+	}
+	return nil
+}
+
+// plainSegment reports whether an unescaped segment is one to every server,
+// including those that unescape twice or drop ";parameters".
+func plainSegment(segment string) bool {
+	name, _, _ := strings.Cut(segment, ";")
+	return name != "" && name != "." && name != ".." &&
+		!strings.ContainsAny(segment, `/\%`) && !strings.ContainsFunc(segment, unicode.IsControl)
+}
+
+// segments splits and unescapes a URL's path. A final slash gives a last segment
+// that is empty.
+func segments(u *url.URL) ([]string, error) {
+	escaped := u.RawPath
+	if escaped == "" {
+		escaped = u.EscapedPath()
+	}
+	parts := strings.Split(escaped, "/")[1:]
+	for i, part := range parts {
+		if part == "" && i == len(parts)-1 {
+			break
+		}
+		var err error
+		if parts[i], err = url.PathUnescape(part); err != nil || !plainSegment(parts[i]) {
+			return nil, fmt.Errorf("the path's segment %q could lead elsewhere", part)
+		}
+	}
+	return parts, nil
+}
+
+func matches(pattern string, path []string) bool {
+	for want := range strings.SplitSeq(strings.TrimPrefix(pattern, "/"), "/") {
+		if want == "**" {
+			return true
+		}
+		if len(path) == 0 || want != path[0] && (want != "*" || path[0] == "") {
+			return false
+		}
+		path = path[1:]
+	}
+	return len(path) == 0
+}
+
+// locate turns the URL that a plugin gave into an absolute one, still unchecked.
+func (e *endpoint) locate(text string) (*url.URL, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' }) {
+		return nil, errors.New("the URL has a character that must be escaped")
+	}
+	if strings.HasPrefix(text, "/") {
+		text = e.base.String() + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || !u.IsAbs() {
+		return nil, errors.New(`the URL is neither a valid path that starts with "/" nor an absolute one`)
+	}
+	return u, nil
+}
+
+// below returns the segments of u that follow the base URL.
+func (e *endpoint) below(u *url.URL) ([]string, error) {
+	if u.Scheme != e.base.Scheme || u.User != nil || !strings.EqualFold(u.Hostname(), e.base.Hostname()) || port(u) != port(e.base) {
+		return nil, fmt.Errorf("it is outside %s", e.base)
+	}
+	path, err := segments(u)
+	if err != nil {
+		return nil, err
+	}
+	if len(path) < len(e.prefix) || !slices.Equal(path[:len(e.prefix)], e.prefix) {
+		return nil, fmt.Errorf("it is outside %s", e.base)
+	}
+	if path = path[len(e.prefix):]; len(path) == 0 {
+		path = []string{""}
+	}
+	return path, nil
+}
+
+func port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	}
+	return "80"
+}
+
+// allow checks a request against the manifest and the call's access.
+func (e *endpoint) allow(method string, u *url.URL, level access) error {
+	path, err := e.below(u)
+	if err != nil {
+		return err
+	}
+	if u.Query().Has("_method") {
+		return errors.New("the query may not override the method")
+	}
+	err = errors.New("no rule of the manifest allows it")
+	for _, rule := range e.rules {
+		if !slices.Contains(rule.Methods, method) || !matches(rule.Path, path) {
+			continue
+		}
+		if level >= useWrites || isRead(method) || rule.Read && method == http.MethodPost {
+			return nil
+		}
+		err = errors.New(onlyInWrites)
+	}
+	return err
+}
+
+const onlyInWrites = "writes are allowed only in create, update and delete"

@@ -1,0 +1,104 @@
+package capability
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// network sends requests over sockets, and each write at most once.
+//
+// Go's transport repeats a request after a reused connection fails, or an HTTP/2
+// stream is reset, provided that it can produce the body again. So it is never
+// told how, and a write that has no body gets an HTTP/1 connection of its own.
+type network struct {
+	shared, single *http.Transport
+}
+
+func newNetwork() *network {
+	transport := func() *http.Transport {
+		return &http.Transport{
+			Proxy:                  http.ProxyFromEnvironment,
+			DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			TLSHandshakeTimeout:    10 * time.Second,
+			ResponseHeaderTimeout:  45 * time.Second,
+			IdleConnTimeout:        30 * time.Second,
+			MaxIdleConnsPerHost:    16,
+			MaxResponseHeaderBytes: 256 << 10,
+			Protocols:              new(http.Protocols),
+		}
+	}
+	n := &network{shared: transport(), single: transport()}
+	n.shared.Protocols.SetHTTP1(true)
+	n.shared.Protocols.SetHTTP2(true)
+	n.single.Protocols.SetHTTP1(true)
+	n.single.DisableKeepAlives = true
+	return n
+}
+
+func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
+	if isRead(req.Method) {
+		return n.shared.RoundTrip(req)
+	}
+	if req.ContentLength == 0 {
+		return n.single.RoundTrip(req)
+	}
+	once := *req
+	once.GetBody = nil
+	return n.shared.RoundTrip(&once)
+}
+
+func (n *network) close() { n.shared.CloseIdleConnections() }
+
+// service hands requests straight to a handler of the host.
+type service struct{ handler http.Handler }
+
+func (s service) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			resp, err = nil, fmt.Errorf("the service panicked: %v", cause)
+		}
+	}()
+	ctx, cancel := context.WithCancel(req.Context())
+	defer cancel()
+	incoming := req.Clone(ctx)
+	incoming.URL.Scheme, incoming.URL.Host, incoming.RequestURI = "", "", req.URL.RequestURI()
+	w := &recorder{header: http.Header{}}
+	s.handler.ServeHTTP(w, incoming)
+	if w.status == 0 && ctx.Err() != nil {
+		return nil, ctx.Err() // the handler gave up, which is no 200
+	}
+	w.WriteHeader(http.StatusOK)
+	if req.Method == http.MethodHead {
+		w.body.Reset()
+	}
+	return &http.Response{StatusCode: w.status, Header: w.header, Body: io.NopCloser(&w.body)}, nil
+}
+
+// recorder keeps a reply, up to one byte more than the limit.
+type recorder struct {
+	status int
+	header http.Header
+	body   bytes.Buffer
+}
+
+func (r *recorder) Header() http.Header { return r.header }
+
+func (r *recorder) WriteHeader(status int) {
+	if r.status == 0 {
+		r.status = status
+	}
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.WriteHeader(http.StatusOK)
+	n, _ := r.body.Write(p[:min(len(p), maxBody+1-r.body.Len())])
+	if n < len(p) {
+		return n, errTooLarge
+	}
+	return n, nil
+}

@@ -1,0 +1,166 @@
+// Package sandbox runs plugins: Extism modules on wazero, with no files,
+// environment or sockets, and with limits on their time and memory.
+//
+// Every error names the plugin and the export. Unless the caller's context has
+// ended, errors.As finds an [*abi.Error] in it, whose class the host knows and
+// whose text is safe to print.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"sync"
+	"time"
+
+	extism "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/capability"
+)
+
+// Options are the cache and the limits. A limit of zero means its default.
+type Options struct {
+	// CacheDir keeps compiled code. Without it, or if it is unwritable or others
+	// can write to it, every load compiles.
+	CacheDir string
+	// MaxModuleBytes is the size of the .wasm: 64 MiB.
+	MaxModuleBytes int
+	// MaxMemoryBytes is the memory of one instance, Extism's included: 256 MiB.
+	MaxMemoryBytes int
+	// MaxOutputBytes is the answer to one call: 32 MiB.
+	MaxOutputBytes int
+	// Timeout is the time of one call, once it has its turn: 60 s.
+	Timeout time.Duration
+	// MaxInstances is how many calls of one [Plugin] run at once: 16.
+	MaxInstances int
+}
+
+func (o Options) withDefaults() Options {
+	o.MaxModuleBytes = cmp.Or(o.MaxModuleBytes, 64<<20)
+	o.MaxMemoryBytes = cmp.Or(o.MaxMemoryBytes, 256<<20)
+	o.MaxOutputBytes = cmp.Or(o.MaxOutputBytes, 32<<20)
+	o.Timeout = cmp.Or(o.Timeout, 60*time.Second)
+	o.MaxInstances = cmp.Or(o.MaxInstances, 16)
+	return o
+}
+
+// Module is a compiled plugin whose manifest is sound. It is safe for
+// concurrent use.
+type Module struct {
+	name     string
+	options  Options
+	manifest abi.Manifest
+	compiled *extism.CompiledPlugin
+	cache    wazero.CompilationCache
+
+	mu      sync.Mutex
+	closed  bool
+	plugins map[*Plugin]struct{}
+	// spare is the instance that answered describe. It has seen nothing of any
+	// cluster, so the first Plugin takes it over and saves a start.
+	spare *instance
+}
+
+// Compile loads a plugin, calls its describe export and checks the manifest.
+// The name is for errors.
+func Compile(ctx context.Context, name string, wasm []byte, options Options) (*Module, error) {
+	m := &Module{name: name, options: options.withDefaults(), plugins: map[*Plugin]struct{}{}}
+	if len(wasm) > m.options.MaxModuleBytes {
+		return nil, m.failure("load", fault("the module is over the limit of %s", size(m.options.MaxModuleBytes)))
+	}
+	err := withCache(m.options.CacheDir, wasm, func(cache wazero.CompilationCache) error {
+		return m.compile(ctx, wasm, cache)
+	})
+	if ctx.Err() != nil && err != nil {
+		return nil, m.failure("load", ctx.Err())
+	} else if err != nil {
+		return nil, m.failure("load", fatal("not a WebAssembly module that can run here: "+err.Error(), "build or fetch the plugin again"))
+	}
+	if err := m.describe(ctx); err != nil {
+		return nil, errors.Join(m.failure(abi.ExportDescribe, err), m.Close(ctx))
+	}
+	return m, nil
+}
+
+// compile takes over the cache, which owns the engine and so all native code.
+func (m *Module) compile(ctx context.Context, wasm []byte, cache wazero.CompilationCache) error {
+	const page = 64 << 10
+	config := wazero.NewRuntimeConfig().
+		WithCompilationCache(cache).
+		WithDebugInfoEnabled(false).
+		// Without this a guest that loops blocks the garbage collector for good.
+		WithCloseOnContextDone(true)
+	manifest := extism.Manifest{
+		Wasm: []extism.Wasm{extism.WasmData{Data: wasm}},
+		// Extism's own HTTP, files and variables are all off at their zero values.
+		Memory: &extism.ManifestMemory{MaxPages: uint32(min(max(m.options.MaxMemoryBytes/page, 1), 1<<16))},
+	}
+	ctx = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
+	compiled, err := extism.NewCompiledPlugin(ctx, manifest, extism.PluginConfig{RuntimeConfig: config, EnableWasi: true}, hostFunctions())
+	if err != nil {
+		return errors.Join(err, cache.Close(ctx))
+	}
+	m.compiled, m.cache = compiled, cache
+	return nil
+}
+
+func (m *Module) describe(ctx context.Context) error {
+	m.spare = &instance{module: m}
+	if err := m.spare.call(ctx, nil, abi.ExportDescribe, []byte("{}"), &m.manifest); err != nil {
+		return err
+	}
+	if m.spare.guest == nil {
+		return cmp.Or(ctx.Err(), fault("it used too much of its time or memory"))
+	}
+	return checkManifest(m.manifest, m.spare.guest.FunctionExists)
+}
+
+// Manifest is the plugin's description of itself. Do not modify what it refers to.
+func (m *Module) Manifest() abi.Manifest { return m.manifest }
+
+// Open returns the plugin bound to one cluster's capabilities, which stay the
+// caller's to close. With nil it can use none, which is enough for Validate.
+func (m *Module) Open(caps *capability.Set) *Plugin {
+	p := &Plugin{module: m, caps: caps, turns: make(chan struct{}, m.options.MaxInstances)}
+	p.life, p.end = context.WithCancel(context.Background())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		p.end()
+		return p
+	}
+	m.plugins[p] = struct{}{}
+	if m.spare != nil {
+		p.idle, m.spare = []*instance{m.spare}, nil
+	}
+	return p
+}
+
+// Close closes every [Plugin] of the module, and frees its code.
+func (m *Module) Close(ctx context.Context) error {
+	m.mu.Lock()
+	closed, spare, plugins := m.closed, m.spare, maps.Clone(m.plugins)
+	m.closed, m.spare = true, nil
+	m.mu.Unlock()
+	if closed {
+		return nil
+	}
+	var errs []error
+	for p := range plugins {
+		errs = append(errs, p.Close(ctx))
+	}
+	if spare != nil {
+		errs = append(errs, spare.stop(ctx))
+	}
+	return errors.Join(append(errs, m.compiled.Close(ctx), m.cache.Close(ctx))...)
+}
+
+func (m *Module) failure(export string, err error) error {
+	return fmt.Errorf("plugin %s: %s: %w", m.name, export, err)
+}

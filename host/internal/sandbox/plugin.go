@@ -1,0 +1,186 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/capability"
+)
+
+// Plugin is a [Module] bound to one set of capabilities. It is safe for
+// concurrent use, and a call that fails does not harm the next.
+type Plugin struct {
+	module *Module
+	caps   *capability.Set
+	turns  chan struct{} // holds one value for each call in flight
+	life   context.Context
+	end    context.CancelFunc
+	calls  sync.WaitGroup
+
+	mu   sync.Mutex
+	idle []*instance
+}
+
+// Validate calls [abi.ExportValidate]. The problems' texts are safe to print.
+func (p *Plugin) Validate(ctx context.Context, req abi.ValidateRequest) (abi.ValidateResponse, error) {
+	return call(ctx, p, abi.ExportValidate, req, func(resp *abi.ValidateResponse) error {
+		for i, problem := range resp.Problems {
+			resp.Problems[i] = abi.Problem{
+				Key:     capability.Printable(problem.Key),
+				Message: capability.Printable(problem.Message),
+				Mend:    capability.Printable(problem.Mend),
+			}
+		}
+		return nil
+	})
+}
+
+// Model calls [abi.ExportModel].
+func (p *Plugin) Model(ctx context.Context, req abi.ModelRequest) (abi.ModelResponse, error) {
+	return call[abi.ModelResponse](ctx, p, abi.ExportModel, req, nil)
+}
+
+// Observe calls [abi.ExportObserve].
+func (p *Plugin) Observe(ctx context.Context, req abi.ObserveRequest) (abi.ObserveResponse, error) {
+	return call[abi.ObserveResponse](ctx, p, abi.ExportObserve, req, nil)
+}
+
+// Create calls [abi.ExportCreate].
+func (p *Plugin) Create(ctx context.Context, req abi.WriteRequest) (abi.WriteResponse, error) {
+	return call[abi.WriteResponse](ctx, p, abi.ExportCreate, req, nil)
+}
+
+// Update calls [abi.ExportUpdate].
+func (p *Plugin) Update(ctx context.Context, req abi.WriteRequest) (abi.WriteResponse, error) {
+	return call[abi.WriteResponse](ctx, p, abi.ExportUpdate, req, nil)
+}
+
+// Delete calls [abi.ExportDelete].
+func (p *Plugin) Delete(ctx context.Context, req abi.WriteRequest) (abi.WriteResponse, error) {
+	return call[abi.WriteResponse](ctx, p, abi.ExportDelete, req, nil)
+}
+
+// Poll calls [abi.ExportPoll]. The answer has one result for each operation, in
+// a known state, and each failed one has an error that is safe to print.
+func (p *Plugin) Poll(ctx context.Context, req abi.PollRequest) (abi.PollResponse, error) {
+	return call(ctx, p, abi.ExportPoll, req, func(resp *abi.PollResponse) error {
+		if len(resp.Results) != len(req.Operations) {
+			return fault("it gave %d results for %d operations", len(resp.Results), len(req.Operations))
+		}
+		for i, result := range resp.Results {
+			if !slices.Contains([]abi.PollState{abi.PollPending, abi.PollFailed, abi.PollDone, abi.PollResume}, result.State) {
+				return fault("it gave the unknown state %q", result.State)
+			}
+			if (result.State == abi.PollFailed) != (result.Error != nil) {
+				return fault("a result must have an error if, and only if, its state is %q", abi.PollFailed)
+			}
+			if result.Error != nil {
+				resp.Results[i].Error = tame(*result.Error, 0)
+			}
+		}
+		return nil
+	})
+}
+
+// Bootstrap calls [abi.ExportBootstrap].
+func (p *Plugin) Bootstrap(ctx context.Context, req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
+	return call[abi.BootstrapResponse](ctx, p, abi.ExportBootstrap, req, nil)
+}
+
+// Endpoint calls [abi.ExportEndpoint].
+func (p *Plugin) Endpoint(ctx context.Context, req abi.EndpointRequest) (abi.EndpointResponse, error) {
+	return call[abi.EndpointResponse](ctx, p, abi.ExportEndpoint, req, nil)
+}
+
+// Close aborts the calls in flight, waits for them, and frees the instances.
+func (p *Plugin) Close(ctx context.Context) error {
+	p.mu.Lock()
+	p.end()
+	p.mu.Unlock()
+	p.calls.Wait()
+
+	p.mu.Lock()
+	var errs []error
+	for _, in := range p.idle {
+		errs = append(errs, in.stop(ctx))
+	}
+	p.idle = nil
+	p.mu.Unlock()
+
+	p.module.mu.Lock()
+	defer p.module.mu.Unlock()
+	delete(p.module.plugins, p)
+	return errors.Join(errs...)
+}
+
+// call runs one export. If check is set, it vets the result.
+func call[Out any](ctx context.Context, p *Plugin, export string, req any, check func(*Out) error) (Out, error) {
+	var out, none Out
+	for name, exports := range exportsOf {
+		if slices.Contains(exports, export) && !slices.Contains(p.module.manifest.Interfaces, name) {
+			return none, p.module.failure(export, fatal(fmt.Sprintf("it does not implement the %s interface", name), "use another provider"))
+		}
+	}
+	input, err := json.Marshal(req)
+	if err != nil {
+		return none, p.module.failure(export, fatal("encoding the request: "+err.Error(), ""))
+	}
+	err = p.withInstance(ctx, func(ctx context.Context, in *instance) error {
+		if err := in.call(ctx, p.caps, export, input, &out); err != nil || check == nil {
+			return err
+		}
+		if err := check(&out); err != nil {
+			_ = in.stop(ctx) // err says more
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		return none, p.module.failure(export, err)
+	}
+	return out, nil
+}
+
+// withInstance waits for a turn, and lends use an instance for itself alone.
+func (p *Plugin) withInstance(ctx context.Context, use func(context.Context, *instance) error) error {
+	closed := fatal("the plugin has been closed", "")
+	p.mu.Lock()
+	if p.life.Err() != nil {
+		p.mu.Unlock()
+		return closed
+	}
+	p.calls.Add(1)
+	p.mu.Unlock()
+	defer p.calls.Done()
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.life, func() { cancel(closed) })()
+	select {
+	case p.turns <- struct{}{}:
+		defer func() { <-p.turns }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return interruption(ctx)
+	}
+
+	in := &instance{module: p.module}
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		in, p.idle = p.idle[last], p.idle[:last]
+	}
+	p.mu.Unlock()
+	err := use(ctx, in)
+	if in.guest != nil {
+		p.mu.Lock()
+		p.idle = append(p.idle, in)
+		p.mu.Unlock()
+	}
+	return err
+}
