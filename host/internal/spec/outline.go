@@ -152,6 +152,9 @@ func (s *scanner) name() (string, bool) {
 		s.skipUntil(" \t\r\n.=#,[]{}\"'")
 		return s.text[start:s.pos], s.pos > start
 	}
+	if inner := s.text[start+1 : max(s.pos-1, start+1)]; !strings.ContainsAny(inner, `\"'`) {
+		return inner, true
+	}
 	// The parser knows the escapes.
 	var decoded struct{ Name string }
 	err := decode("Name = "+s.text[start:s.pos], &decoded)

@@ -97,17 +97,25 @@ func (r *reader) reportUnknown() {
 			}
 		}
 	}
+	misspelt := map[string]bool{}
 	for _, t := range r.tables {
 		for _, name := range slices.Sorted(maps.Keys(t.members)) {
-			if !slices.Contains(t.known, name) {
-				t.reportUnknown(name, homes[fold(name)])
+			if slices.Contains(t.known, name) {
+				continue
+			}
+			if meant := t.reportUnknown(name, homes[fold(name)]); meant != "" && t.members[meant] == nil {
+				misspelt[child(t.key, meant)] = true
 			}
 		}
 	}
+	// That a misspelt key is missing is no second fault.
+	maps.Copy(r.faulty, misspelt)
+	r.problems = slices.DeleteFunc(r.problems, func(p Problem) bool { return misspelt[p.Key] && p.Message == required })
 }
 
-// reportUnknown is given the tables that do have a key of this name.
-func (t *table) reportUnknown(name string, homes []string) {
+// reportUnknown is given the tables that do have a key of this name, and
+// returns the key of this table that was probably meant.
+func (t *table) reportUnknown(name string, homes []string) string {
 	message, mend := "unknown key", "remove it, since this table takes no keys"
 	near := Suggest(name, t.known)
 	switch {
@@ -121,14 +129,7 @@ func (t *table) reportUnknown(name string, homes []string) {
 		mend = "remove it, or use " + list("%s", t.known)
 	}
 	t.r.addAt(t.r.problem(child(t.key, name), message, mend))
-	if _, set := t.members[near]; near != "" && !set {
-		// That the intended key is missing is the same fault.
-		meant := child(t.key, near)
-		if t.r.faulty[meant] {
-			t.r.problems = slices.DeleteFunc(t.r.problems, func(p Problem) bool { return p.Key == meant && p.Message == required })
-		}
-		t.r.faulty[meant] = true
-	}
+	return near
 }
 
 // describe says where the table's keys go, in the same words for all workers.

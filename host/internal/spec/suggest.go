@@ -14,7 +14,7 @@ func fold(word string) string { return separators.Replace(strings.ToLower(word))
 // Suggest returns the known word that word was probably meant to be, or "".
 func Suggest(word string, known []string) string {
 	word = fold(word)
-	best, least := "", 1+min(max(len(word)/3, 1), 3)
+	best, least := "", 1+min(max((len(word)+1)/4, 1), 3)
 	for _, k := range known {
 		if d := distance(word, fold(k)); d < least {
 			best, least = k, d
