@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -20,7 +21,7 @@ var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 // checkLabel says what keeps name from being a DNS label of at most the given
 // length. The message is empty if nothing does.
 func checkLabel(name string, most int) (message, mend string) {
-	if len(name) > most {
+	if utf8.RuneCountInString(name) > most {
 		return fmt.Sprintf("%s is longer than the limit of %d characters", quote(name), most), "shorten it"
 	}
 	if len(validation.IsDNS1123Label(name)) == 0 {

@@ -13,6 +13,7 @@ const (
 	// maxKeyLength bounds a whole dotted key. The parser copies a table's name
 	// for every key in it, so its memory grows with the product of the two.
 	maxKeyLength = 512
+	maxValues    = 100_000
 )
 
 // outline is where everything stands in a TOML text. The parser keeps no
@@ -204,6 +205,8 @@ func (s *scanner) bounded(at position) position {
 		s.excess = &Problem{Message: fmt.Sprintf("tables and lists are nested deeper than the limit of %d", maxDepth), Mend: "flatten them"}
 	case len(at.key) > maxKeyLength:
 		s.excess = &Problem{Message: fmt.Sprintf("a key, with its tables' names, is longer than the limit of %d bytes", maxKeyLength), Mend: "shorten it"}
+	case len(s.places) >= maxValues:
+		s.excess = &Problem{Message: fmt.Sprintf("the file has more keys and list items than the limit of %d", maxValues), Mend: "remove some"}
 	default:
 		return at
 	}

@@ -44,6 +44,7 @@ func TestOneProblem(t *testing.T) {
 		{"\nkubernetes: 1.34.3", "4: not valid TOML...key = value"},
 		{"\n[api\nname = 'a'", "4: not valid TOML"},
 		{"\n[api]\nfrom = [\n'a',\n", "6: not valid TOML"},
+		{"```toml", "3: ...Markdown"},
 		{"# caf\xe9", "3: ...UTF-8"},
 		{"name = 'b'", "3: name: ...only once"},
 		{"[api]\n[network]\n[api]", "5: ...only once"},
@@ -166,7 +167,7 @@ func TestProblemsOfProviders(t *testing.T) {
 	const strict = "name = 'a'\nprovider = 'strict'\nnetwork.cni = 'none'\n"
 	for text, want := range map[string][]string{
 		"":                              {"1: name: this key is required", "1: provider: this key is required"},
-		"nmae = 'a'\nprovider = 'acme'": {"1: nmae: ...`name`"},
+		"naem = 'a'\nprovider = 'acme'": {"1: naem: ...`name`"},
 		"name = 'a'\nprovider = 'nope'\ncloud.any = 1\ncontrol_plane.count = 4": {"2: provider: no such provider; use acme", "4: control_plane.count:"},
 		"name = 'a'\nprovider = 'strict'\ncloud.project = 'p'":                  {"1: network.cni: the provider's default...not available"},
 		strict + "[cloud]":               {"4: cloud.project: this key is required...who pays"},
@@ -229,6 +230,7 @@ func TestFileLimits(t *testing.T) {
 		{"[" + strings.Repeat("a.", maxDepth) + "a]", deep},
 		{"[" + strings.Repeat("a.", maxDepth-1) + "a]", "3: a: unknown key"},
 		{fmt.Sprintf("a = %q", strings.Repeat("[", 99)), "3: a: unknown key"},
+		{"a = [" + strings.Repeat("1,", maxValues) + "]", "3: ...limit of 100000"},
 		{"[" + strings.Repeat("a", 1<<19) + "]", "3: ...limit of 512 bytes"},
 	} {
 		_, err := loadAt(t, "cluster.toml", head+c[0])

@@ -98,6 +98,8 @@ func (r *reader) explain(text string, err error) (p Problem, confined bool) {
 		p.Message, p.Mend = fmt.Sprintf("has the invisible character %U", c), "remove it, or type a plain space"
 	case keyNeedsQuotes.MatchString(code):
 		p.Message, p.Mend = "a key with a slash needs quotes", "write "+quote(keyNeedsQuotes.FindStringSubmatch(code)[1])
+	case strings.HasPrefix(strings.TrimSpace(line), "```"):
+		p.Message, p.Mend = "this is a Markdown code fence", "remove it, and the one that closes it"
 	case colonAssignment.MatchString(code):
 		p.Mend = "write key = value, since this file is TOML"
 	case !assigned || at < a.start:
