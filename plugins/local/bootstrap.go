@@ -1,0 +1,19 @@
+package main
+
+import "github.com/slipway/slipway/abi"
+
+func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
+	out, err := machine.Outputs(req.Resources, req.Machine.Name)
+	return abi.BootstrapResponse{
+		SSH:          abi.SSH{Address: out.Published, User: "root"},
+		NodeName:     req.Machine.Name,
+		NodeIP:       out.Address,
+		SharedKernel: true,
+		PushAssets:   true,
+	}, err
+}
+
+func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
+	out, err := loadBalancer.Outputs(req.Resources, loadBalancerName(req.Cluster))
+	return abi.EndpointResponse{External: out.Published, Internal: out.Address + ":6443"}, err
+}

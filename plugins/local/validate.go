@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
+)
+
+const (
+	// A range's first and last addresses, the gateway's and the load balancer's.
+	keptAddresses = 4
+
+	maxTags      = 60
+	maxTagLength = 255
+)
+
+var (
+	ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask, labelRole}
+	reserved  = []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3"}
+)
+
+func validate(req abi.ValidateRequest) []abi.Problem {
+	problems := validateTags(req.Cluster.Tags)
+	nodes, problem := nodeRange(req.Cluster)
+	if problem != nil {
+		return append(problems, *problem)
+	}
+	count := 0
+	for _, pool := range req.Pools {
+		count += pool.Count
+	}
+	if room := max(0, 1<<(32-nodes.Bits())-keptAddresses); room < max(count, 1) {
+		problems = append(problems, abi.Problem{
+			Key:     "network.nodes",
+			Message: fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, count),
+			Mend:    "use a larger range, or fewer machines",
+		})
+	}
+	return problems
+}
+
+func nodeRange(cluster abi.Cluster) (netip.Prefix, *abi.Problem) {
+	problem := func(message string) *abi.Problem {
+		return &abi.Problem{Key: "network.nodes", Message: message, Mend: `use one such as "172.30.0.0/24"`}
+	}
+	nodes, err := netip.ParsePrefix(strings.Join(cluster.Network.Nodes, ","))
+	if err != nil || !nodes.Addr().Is4() || nodes.Bits() < 8 {
+		return nodes, problem("the local cloud takes exactly one range for its machines, IPv4 and no larger than /8")
+	}
+	for _, other := range reserved {
+		if nodes.Overlaps(netip.MustParsePrefix(other)) {
+			return nodes, problem(fmt.Sprintf("%s overlaps the reserved range %s", nodes, other))
+		}
+	}
+	return nodes.Masked(), nil
+}
+
+func validateTags(tags map[string]string) (problems []abi.Problem) {
+	if len(tags) > maxTags {
+		problems = append(problems, abi.Problem{
+			Key: "tags", Message: fmt.Sprintf("there are %d tags", len(tags)), Mend: fmt.Sprintf("use at most %d", maxTags),
+		})
+	}
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		switch {
+		case slices.Contains(ownLabels, key):
+			problems = append(problems, abi.Problem{
+				Key: "tags." + key, Message: "Slipway sets this label itself, to know its resources", Mend: "give the tag another name",
+			})
+		case key == "" || strings.Contains(key, "=") || len(key) > maxTagLength || len(tags[key]) > maxTagLength:
+			problems = append(problems, abi.Problem{
+				Key: "tags." + key, Message: "the local cloud does not take this tag",
+				Mend: fmt.Sprintf(`use a name without "=", and at most %d bytes for name and value each`, maxTagLength),
+			})
+		}
+	}
+	return problems
+}
