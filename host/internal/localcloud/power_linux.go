@@ -72,11 +72,16 @@ func start(ctx context.Context, e entry, resource localapi.Resource, lock *os.Fi
 	if err := inNamespace(hub, func() error { return launch(cmd, lock, outside) }); err != nil {
 		return fmt.Errorf("starting %s: %w", e, err)
 	}
-	go func() { _ = cmd.Wait() }() // no zombie while this process lives
-	if !e.running() {
-		return failure(e, "did not start")
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	if e.running() {
+		return nil
 	}
-	return nil
+	select {
+	case <-ended: // with its log complete
+	case <-time.After(2 * time.Second):
+	}
+	return failure(e, "did not start")
 }
 
 // launch starts cmd with a pipe as its first extra file, and waits until it
