@@ -1,3 +1,5 @@
+MAKEFLAGS += --no-print-directory
+
 GOTESTFLAGS ?=
 BASELINE ?= ../shared/baselines/kubeadm
 

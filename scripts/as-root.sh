@@ -9,5 +9,8 @@ if ! command -v sudo >/dev/null; then
   echo "${1##*/} needs root, and there is no sudo; run this as root" >&2
   exit 1
 fi
-keep=SLIPWAY_BUNDLE,SLIPWAY_BIN,SLIPWAY_KEY,http_proxy,https_proxy,no_proxy,HTTP_PROXY,HTTPS_PROXY,NO_PROXY,NO_COLOR
-exec sudo --preserve-env=$keep env "PATH=$PATH:/usr/sbin:/sbin" "$@"
+keep=http_proxy,https_proxy,no_proxy,HTTP_PROXY,HTTPS_PROXY,NO_PROXY,NO_COLOR
+for name in "${!SLIPWAY_@}"; do
+  keep+=,$name
+done
+exec sudo --preserve-env="$keep" env "PATH=$PATH:/usr/sbin:/sbin" "$@"

@@ -7,7 +7,7 @@ ROOT=$PWD
 DEV_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/slipway-dev
 
 # Debian packages for running local machines, and for `make bundle`.
-LOCAL_PACKAGES=(ca-certificates curl debootstrap iproute2 nftables)
+LOCAL_PACKAGES=(ca-certificates curl debootstrap)
 BUNDLE_PACKAGES=(gcc libc6-dev libseccomp-dev pkg-config)
 
 say() { echo "==> $*" >&2; }
