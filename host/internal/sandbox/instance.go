@@ -98,7 +98,7 @@ func (in *instance) start(ctx context.Context) (err error) {
 		experimental.WithMemoryAllocator(ctx, in.memory),
 		extism.PluginInstanceConfig{ModuleConfig: sealedOutput{config}})
 	if err != nil {
-		return err
+		return fatal("it cannot start: "+err.Error(), "check that the plugin was built for this release of Slipway")
 	}
 	in.guest.SetLogger(func(extism.LogLevel, string) {})
 	return nil

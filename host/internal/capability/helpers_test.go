@@ -1,0 +1,73 @@
+package capability
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/slipway/slipway/abi"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newSet(t *testing.T, config Config) *Set {
+	t.Helper()
+	s, err := New(config)
+	must(t, err)
+	t.Cleanup(s.Close)
+	return s
+}
+
+// manifestOf declares one endpoint, "api".
+func manifestOf(e abi.Endpoint) abi.Manifest {
+	e.Name = "api"
+	if e.Rules == nil {
+		e.Rules = []abi.Rule{{Methods: methods, Path: "/**"}}
+	}
+	return abi.Manifest{Name: "test", Permissions: abi.Permissions{Endpoints: []abi.Endpoint{e}}}
+}
+
+// invoke plays the guest. Its error is a Breach, or the *abi.Error in the answer.
+func invoke[T any](t *testing.T, c *Call, function string, req any, body string) (result T, content string, err error) {
+	t.Helper()
+	head, err := json.Marshal(req)
+	must(t, err)
+	block, err := c.Invoke(t.Context(), function, append(head, "\n"+body...))
+	if err != nil {
+		return result, "", err
+	}
+	head, rest, _ := bytes.Cut(block, []byte("\n"))
+	var envelope abi.Envelope
+	must(t, json.Unmarshal(head, &envelope))
+	if envelope.Error != nil {
+		return result, "", envelope.Error
+	}
+	must(t, json.Unmarshal(envelope.Result, &result))
+	return result, string(rest), nil
+}
+
+func request(t *testing.T, s *Set, export, method, url string) (abi.HTTPResponse, string, error) {
+	t.Helper()
+	return invoke[abi.HTTPResponse](t, s.Begin(export), abi.ImportHTTP, abi.HTTPRequest{Endpoint: "api", Method: method, URL: url}, "")
+}
+
+func wantBreach(t *testing.T, err error, want string) {
+	t.Helper()
+	if _, ok := errors.AsType[Breach](err); !ok || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v (%[1]T), want a breach with %q", err, want)
+	}
+}
+
+func wantClass(t *testing.T, err error, class abi.ErrorClass) {
+	t.Helper()
+	if e, ok := errors.AsType[*abi.Error](err); !ok || e.Class != class {
+		t.Errorf("got %v (%[1]T), want class %s", err, class)
+	}
+}
