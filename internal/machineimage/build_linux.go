@@ -1,6 +1,7 @@
 package machineimage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,7 +96,7 @@ func run(ctx context.Context, log io.Writer, program string, args ...string) err
 		Pdeathsig:    syscall.SIGKILL,
 	}
 	if err := cmd.Run(); err != nil {
-		return errors.Join(ctx.Err(), err)
+		return cmp.Or(ctx.Err(), err)
 	}
 	return nil
 }

@@ -19,10 +19,7 @@ const (
 	maxTagLength = 255
 )
 
-var (
-	ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask, labelRole}
-	reserved  = []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3"}
-)
+var ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask, labelRole}
 
 func validate(req abi.ValidateRequest) []abi.Problem {
 	problems := validateTags(req.Cluster.Tags)
@@ -45,16 +42,12 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 }
 
 func nodeRange(cluster abi.Cluster) (netip.Prefix, *abi.Problem) {
-	problem := func(message string) *abi.Problem {
-		return &abi.Problem{Key: "network.nodes", Message: message, Mend: `use one such as "172.30.0.0/24"`}
-	}
 	nodes, err := netip.ParsePrefix(strings.Join(cluster.Network.Nodes, ","))
-	if err != nil || !nodes.Addr().Is4() || nodes.Bits() < 8 {
-		return nodes, problem("the local cloud takes exactly one range for its machines, IPv4 and no larger than /8")
-	}
-	for _, other := range reserved {
-		if nodes.Overlaps(netip.MustParsePrefix(other)) {
-			return nodes, problem(fmt.Sprintf("%s overlaps the reserved range %s", nodes, other))
+	if err != nil || !nodes.Addr().Is4() || nodes.Bits() < 8 || nodes.Addr().As4()[0] >= 224 {
+		return nodes, &abi.Problem{
+			Key:     "network.nodes",
+			Message: "the local cloud takes exactly one range for its machines, of ordinary IPv4 addresses and no larger than /8",
+			Mend:    `use one such as "172.30.0.0/24"`,
 		}
 	}
 	return nodes.Masked(), nil

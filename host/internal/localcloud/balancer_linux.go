@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"slices"
 	"sync/atomic"
 
 	"github.com/slipway/slipway/internal/localapi"
@@ -37,16 +36,20 @@ type balancer struct {
 // dial takes the targets in turn, and passes over those that do not answer. It
 // reads the records each time, so it never has to be told of a change.
 func (b *balancer) dial(*net.TCPConn) (net.Conn, error) {
-	machines, err := b.store.list(localapi.Machines)
+	entries, err := b.store.folders(localapi.Machines)
 	if err != nil {
 		return nil, err
 	}
-	targets := slices.DeleteFunc(machines, func(m localapi.Resource) bool {
-		return !m.Running || m.Network != b.spec.Network || !m.Labels.Match(b.spec.Selector)
-	})
+	var targets []netip.Addr
+	for _, e := range entries {
+		// One unreadable record must not cut off the others.
+		if m, err := e.load(); err == nil && m.Running && m.Network == b.spec.Network && m.Labels.Match(b.spec.Selector) {
+			targets = append(targets, m.Address)
+		}
+	}
 	turn, count := b.turn.Add(1), uint64(len(targets))
 	for i := range count {
-		target := netip.AddrPortFrom(targets[(turn+i)%count].Address, localapi.BalancerPort)
+		target := netip.AddrPortFrom(targets[(turn+i)%count], localapi.BalancerPort)
 		if conn, err := net.DialTimeout("tcp4", target.String(), bridgeTimeout); err == nil {
 			return conn, nil
 		}

@@ -52,10 +52,15 @@ func (c client) apply() error {
 	return nil
 }
 
-// startClient returns once the client, in a process group of its own, is at work.
-func (f fixture) startClient(verb string, inherited ...*os.File) *exec.Cmd {
+func (f fixture) clientCommand(verb string) *exec.Cmd {
 	cmd := exec.Command("/proc/self/exe")
 	cmd.Env = append(os.Environ(), clientVariable+"="+verb, "SLIPWAY_LOCAL_DIR="+f.dir)
+	return cmd
+}
+
+// startClient returns once the client, in a process group of its own, is at work.
+func (f fixture) startClient(verb string, inherited ...*os.File) *exec.Cmd {
+	cmd := f.clientCommand(verb)
 	cmd.Stderr, cmd.ExtraFiles = os.Stderr, inherited
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	output := must(cmd.StdoutPipe())(f.T)
@@ -67,9 +72,18 @@ func (f fixture) startClient(verb string, inherited ...*os.File) *exec.Cmd {
 func (f fixture) expectWorking() {
 	f.Helper()
 	f.eventually("the machine reaches the gateway and the load balancer", func() bool {
-		_, err := runOn(f.do("GET", "machines/a", nil), "exec 3</dev/tcp/172.30.0.1/53 && busybox nc 172.30.0.2 6443 2>&1 </dev/null | { ! grep refused; }", nil)
+		// With no target, the load balancer accepts and then resets.
+		_, err := runOn(f.do("GET", "machines/a", nil), `exec 3</dev/tcp/172.30.0.1/53 && { cat </dev/tcp/172.30.0.2/6443; } 2>&1 | grep reset`, nil)
 		return err == nil
 	})
+}
+
+func TestE2ENoRoot(t *testing.T) {
+	cmd := newFixture(t).clientCommand("destroy")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if output, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(output), "again with sudo") {
+		t.Errorf("got %v and %q, want a refusal that names sudo", err, output)
+	}
 }
 
 func TestE2EOutlivesItsCaller(t *testing.T) {

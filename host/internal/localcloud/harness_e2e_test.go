@@ -5,10 +5,8 @@ package localcloud
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,14 +92,6 @@ func bundleImage(context.Context) (tarPath, sha256 string, err error) {
 	return image.Path, image.SHA256, nil
 }
 
-// testKey is both the machines' host key and the key that logs in to them.
-var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-
-func testSigner() ssh.Signer {
-	signer, _ := ssh.NewSignerFromKey(testKey) // takes any Ed25519 key
-	return signer
-}
-
 func networkRequest() localapi.Request {
 	return localapi.Request{Spec: localapi.Spec{
 		Name: "net", Range: netip.MustParsePrefix("172.30.0.0/24"),
@@ -110,11 +100,11 @@ func networkRequest() localapi.Request {
 }
 
 func machineRequest(name string, labels localapi.Labels) localapi.Request {
-	block, _ := ssh.MarshalPrivateKey(testKey, "") // takes any Ed25519 key
+	access := testAccess()
 	return localapi.Request{
 		Spec:           localapi.Spec{Name: name, Network: "net", Labels: labels},
-		HostKey:        string(pem.EncodeToMemory(block)),
-		AuthorizedKeys: []string{string(ssh.MarshalAuthorizedKey(testSigner().PublicKey()))},
+		HostKey:        access.HostKey,
+		AuthorizedKeys: access.AuthorizedKeys,
 	}
 }
 
@@ -233,16 +223,6 @@ func (f fixture) leftovers() (left []string) {
 		}
 	}
 	return left
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
 }
 
 func (f fixture) check(err error) {

@@ -130,7 +130,7 @@ func (im *images) build(ctx context.Context) (string, error) {
 			defer release(log)
 			if err := machineimage.Build(ctx, tarPath, log); err != nil {
 				if end := tail(logPath); end != "" {
-					return fmt.Errorf("%w. %s ends:\n%s", err, logPath, end)
+					return fmt.Errorf("%w. %s ends: %s", err, logPath, end)
 				}
 				return err
 			}

@@ -175,6 +175,18 @@ func TestE2EDirOnOverlay(t *testing.T) {
 	}
 }
 
+func TestE2ENoDebootstrap(t *testing.T) {
+	t.Setenv("PATH", "")
+	if err := mount("tmpfs", "/usr/sbin", 0, ""); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Unmount("/usr/sbin", unix.MNT_DETACH) }()
+	c := client{New(Options{Dir: t.TempDir(), ImageCache: t.TempDir()})}
+	if err := c.call("POST", "machines", machineRequest("a", nil), nil); err == nil || !strings.Contains(err.Error(), "install the package debootstrap") {
+		t.Errorf("got %v, want the mend", err)
+	}
+}
+
 // BenchmarkBoot times three machines at once, from the request until each has
 // run a command over SSH.
 func BenchmarkBoot(b *testing.B) {

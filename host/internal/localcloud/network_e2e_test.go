@@ -3,6 +3,7 @@
 package localcloud
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -68,10 +69,11 @@ func TestE2ELoadBalancer(t *testing.T) {
 	f.expect(machines[0], fmt.Sprintf("curl -s %s:6443", balancer.Address), "a")
 
 	f.kill("load_balancers/api", f.trace(localapi.LoadBalancers, "api").Helper.PID)
-	squatter := must(func() (l net.Listener, err error) {
-		f.eventually("the port is free", func() bool { l, err = net.Listen("tcp", balancer.Published); return err == nil })
-		return l, err
-	}())(t)
+	var squatter net.Listener
+	f.eventually("the port is free", func() bool {
+		squatter, _ = net.Listen("tcp", balancer.Published)
+		return squatter != nil
+	})
 	err := f.call("PATCH", "load_balancers/api", localapi.Patch{Running: new(true)}, nil)
 	if err == nil || !strings.Contains(err.Error(), "stop the program that listens there") {
 		t.Errorf("with its port taken: %v", err)
@@ -85,6 +87,32 @@ func TestE2ELoadBalancer(t *testing.T) {
 		t.Errorf("made again as %+v, and was %+v", again, balancer)
 	}
 	f.expectTargets(balancer, "a")
+}
+
+// Two clusters with the same range are made at once, and do not see each other.
+func TestE2ETwoNetworks(t *testing.T) {
+	f := newFixture(t)
+	names := []string{"one", "two"}
+	errs := make(chan error, len(names))
+	for _, name := range names {
+		go func() {
+			c, network, balancer := newClient(f.dir), networkRequest(), balancerRequest()
+			machine := machineRequest(name, balancer.Selector)
+			network.Name, balancer.Name, balancer.Network, machine.Network = name, name, name, name
+			errs <- errors.Join(
+				c.call("POST", "networks", network, nil),
+				c.call("POST", "load_balancers", balancer, nil),
+				c.call("POST", "machines", machine, nil),
+			)
+		}()
+	}
+	f.check(errors.Join(<-errs, <-errs))
+	for _, name := range names {
+		f.serveName(f.do("GET", "machines/"+name, nil))
+	}
+	for _, name := range names {
+		f.expectTargets(f.do("GET", "load_balancers/"+name, nil), name)
+	}
 }
 
 // serveInternet gives the namespace these addresses, a web server on all of

@@ -178,19 +178,20 @@ func greets(address string) bool {
 }
 
 func failure(e entry, what string) error {
-	return fmt.Errorf("%s %s; mend what %s shows and apply again. It ends:\n%s", e, what, e.logPath(), tail(e.logPath()))
+	return fmt.Errorf("%s %s; mend what %s shows and apply again. It ends: %s", e, what, e.logPath(), tail(e.logPath()))
 }
 
 var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]`)
 
-// tail returns the last lines of a log, as plain text.
+// tail returns the end of a log as one line of plain text, which is what a
+// plugin's error may hold.
 func tail(path string) string {
-	const maxLines, maxBytes = 15, 2000
+	const maxLines, maxBytes = 10, 1200
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err.Error()
 	}
 	text := terminalCodes.ReplaceAllString(string(data[max(0, len(data)-maxBytes):]), "")
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
+	return strings.Join(lines[max(0, len(lines)-maxLines):], " | ")
 }
