@@ -17,7 +17,7 @@ type FieldDiff struct {
 }
 
 // compare returns the fields of have that are not as wanted.
-func compare(kind abi.Kind, want map[string]any, have abi.Values, owned map[string][]json.RawMessage) ([]FieldDiff, error) {
+func compare(kind abi.Kind, want map[string]any, have abi.Values, owned OwnedFields) ([]FieldDiff, error) {
 	var diffs []FieldDiff
 	for _, field := range kind.Fields {
 		wanted, present := want[field.Name]
@@ -115,6 +115,20 @@ func unwanted(owned []json.RawMessage, want, have any) (remove []json.RawMessage
 		}
 	}
 	return remove
+}
+
+// ownedIn returns the entries of a spec's shared sets.
+func ownedIn(kind abi.Kind, want map[string]any) OwnedFields {
+	owned := OwnedFields{}
+	for _, field := range kind.Fields {
+		if field.Compare != abi.CompareSharedSet {
+			continue
+		}
+		if list := entries(want[field.Name]); len(list) > 0 {
+			owned[field.Name] = list
+		}
+	}
+	return owned
 }
 
 // entries lists a set's entries in the form that [abi.FieldChange] has them.

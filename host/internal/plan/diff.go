@@ -24,18 +24,11 @@ const (
 	Await Action = "await"
 )
 
-// World is what observe found, by kind.
-type World map[string]Listing
+// OwnedFields maps a shared set's field to our entries in it.
+type OwnedFields = map[string][]json.RawMessage
 
-// Listing is all the items of one kind.
-type Listing struct {
-	Items []abi.Item
-	// Forbidden is set if the cloud refused to list them.
-	Forbidden error
-}
-
-// Owned maps "kind/name", and then a field, to our entries of a shared set.
-type Owned = map[string]map[string][]json.RawMessage
+// Owned holds the OwnedFields of each "kind/name".
+type Owned = map[string]OwnedFields
 
 // Step is what happens to one task.
 type Step struct {
@@ -45,8 +38,10 @@ type Step struct {
 	Actual *abi.Item
 	Fields []FieldDiff
 
-	kind  abi.Kind
-	owned map[string][]json.RawMessage
+	kind abi.Kind
+	// owned is what we had put in its shared sets, and claimed what we may have
+	// in them at any time during this plan.
+	owned, claimed OwnedFields
 }
 
 // Plan is the difference between a model and the world.
@@ -58,6 +53,7 @@ type Plan struct {
 	Warnings  []string
 
 	kinds map[string]abi.Kind
+	steps map[Key]*Step
 }
 
 // Diff plans the changes that bring the world in line with the model.
@@ -66,8 +62,8 @@ func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan,
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{kinds: model.kinds}
 	steps := make(map[Key]*Step, len(model.Tasks))
+	p := &Plan{kinds: model.kinds, steps: steps}
 	outputs := func(key Key) (abi.Values, bool) {
 		switch step := steps[key]; {
 		case step.Action == Create || step.Action == Replace:
@@ -89,6 +85,7 @@ func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan,
 			return nil, errors.Join(append(refusals, err)...)
 		}
 		refusals = append(refusals, p.decide(step, want, lifecycles.of(task.Key, task.Lifecycle), world[task.Kind].Forbidden))
+		step.claim(want)
 	}
 	// Machines are the roster's business.
 	p.Deletions = deletions(model.kinds, world, func(kind abi.Kind, item abi.Item) bool {
@@ -96,25 +93,6 @@ func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan,
 		return item.Class == abi.ClassManaged && !kind.Machine && steps[key] == nil && lifecycles.of(key, abi.LifecycleSync) == abi.LifecycleSync
 	})
 	return p, errors.Join(refusals...)
-}
-
-// index finds the item that answers to each name.
-func index(world World) (map[Key]*abi.Item, error) {
-	found := map[Key]*abi.Item{}
-	for kind, listing := range world {
-		for i := range listing.Items {
-			item := &listing.Items[i]
-			if item.Class != abi.ClassManaged && item.Class != abi.ClassReferenced {
-				continue
-			}
-			key := Key{kind, item.Name}
-			if other := found[key]; other != nil {
-				return nil, fmt.Errorf("%s exists twice, with the IDs %q and %q; delete the one that is not in use", key, other.ID, item.ID)
-			}
-			found[key] = item
-		}
-	}
-	return found, nil
 }
 
 // decide sets the step's action, or says why the task cannot be met.
@@ -204,6 +182,31 @@ func describe(diffs []FieldDiff) string {
 	return strings.Join(parts, ", ")
 }
 
+func (s *Step) claim(want map[string]any) {
+	if s.Lifecycle != abi.LifecycleSync {
+		s.claimed = s.owned
+		return
+	}
+	s.claimed = ownedIn(s.kind, want)
+	for _, diff := range s.Fields {
+		if len(diff.Remove) > 0 {
+			s.claimed[diff.Name] = append(s.claimed[diff.Name], diff.Remove...)
+		}
+	}
+}
+
+// Owned returns the entries to record as ours before the plan is carried out,
+// so that none is forgotten if it is cut short.
+func (p *Plan) Owned() Owned {
+	owned := Owned{}
+	for _, step := range p.Steps {
+		if len(step.claimed) > 0 {
+			owned[step.String()] = step.claimed
+		}
+	}
+	return owned
+}
+
 // IsMachine reports whether the step's resource becomes a node.
 func (s *Step) IsMachine() bool { return s.kind.Machine }
 
@@ -213,7 +216,7 @@ type Write struct {
 	// Changes are the fields in which the resource found still differs.
 	Changes []abi.FieldChange
 	// Owned lists our entries in its shared sets, once the write is done.
-	Owned map[string][]json.RawMessage
+	Owned OwnedFields
 }
 
 // Write fills in the step's references, once the tasks that it needs are done.
@@ -222,13 +225,10 @@ func (s *Step) Write(outputs Outputs) (Write, error) {
 	if err != nil {
 		return Write{}, err
 	}
-	w := Write{Task: abi.Task{Kind: s.Kind, Name: s.Name, Spec: abi.Values{}}, Owned: map[string][]json.RawMessage{}}
+	w := Write{Task: abi.Task{Kind: s.Kind, Name: s.Name, Spec: abi.Values{}}, Owned: ownedIn(s.kind, want)}
 	for _, field := range s.kind.Fields {
 		if value, ok := want[field.Name]; ok {
 			w.Task.Spec[field.Name] = encode(value)
-			if field.Compare == abi.CompareSharedSet && !isEmpty(value) {
-				w.Owned[field.Name] = entries(value)
-			}
 		}
 	}
 	if s.Actual == nil || s.Action == Replace {

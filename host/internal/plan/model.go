@@ -48,13 +48,14 @@ type Instance struct {
 type Model struct {
 	Tasks []*Task
 
-	kinds map[string]abi.Kind
-	byKey map[Key]*Task
+	kinds     map[string]abi.Kind
+	byKey     map[Key]*Task
+	byMachine map[string][]Key
 }
 
 // Expand checks a plugin's tasks and makes each machine's from its template.
 func Expand(kinds []abi.Kind, shared []abi.Task, instances []Instance) (*Model, error) {
-	m := &Model{kinds: indexKinds(kinds), byKey: map[Key]*Task{}}
+	m := &Model{kinds: indexKinds(kinds), byKey: map[Key]*Task{}, byMachine: map[string][]Key{}}
 	total := len(shared)
 	for _, instance := range instances {
 		total += len(instance.Template.Tasks)
@@ -131,6 +132,7 @@ func (m *Model) add(source abi.Task, machine string) error {
 	task.Needs = slices.Compact(task.Needs)
 	m.Tasks = append(m.Tasks, task)
 	m.byKey[task.Key] = task
+	m.byMachine[machine] = append(m.byMachine[machine], task.Key)
 	return nil
 }
 
@@ -196,11 +198,15 @@ func (m *Model) sort() error {
 	return nil
 }
 
-// Closure returns the given tasks and all that they need.
-func (m *Model) Closure(keys []Key) []Key {
-	all := slices.Clone(keys)
+// Closure returns the tasks of some machines, and all that those need. The empty
+// name stands for the tasks that belong to no machine.
+func (m *Model) Closure(machines ...string) []Key {
+	var all []Key
+	for _, machine := range machines {
+		all = append(all, m.byMachine[machine]...)
+	}
 	seen := map[Key]bool{}
-	for _, key := range keys {
+	for _, key := range all {
 		seen[key] = true
 	}
 	for i := 0; i < len(all); i++ {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,7 +17,12 @@ type Operation struct {
 	Deletion *Deletion
 }
 
-// Operations orders the plan. The one for a step is named by the step's key.
+// Operation names the operation after which a task is done.
+func (p *Plan) Operation(key Key) string {
+	return fmt.Sprintf("%s %s", cmp.Or(p.steps[key].Action, "keep"), key)
+}
+
+// Operations orders the plan. The one for a step is named by [Plan.Operation].
 //
 // A replaced resource is deleted before it is made again, since names are often
 // unique. Other deletions come last, when nothing refers to them any more,
@@ -41,9 +47,9 @@ func (p *Plan) Operations() []Operation {
 	replaced := map[string]bool{}
 	var writes []string
 	for _, step := range p.Steps {
-		operation := Operation{Name: step.String(), Step: step}
+		operation := Operation{Name: p.Operation(step.Key), Step: step}
 		for _, need := range step.Needs {
-			operation.After = append(operation.After, need.String())
+			operation.After = append(operation.After, p.Operation(need))
 		}
 		if step.Action == Replace {
 			replaced[step.Kind] = true

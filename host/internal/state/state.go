@@ -3,9 +3,12 @@
 package state
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
@@ -33,10 +36,8 @@ type State struct {
 	Endpoint abi.EndpointResponse `json:"endpoint,omitzero"`
 	// Initialised says that etcd has been started. From then on Slipway never
 	// starts a new one.
-	Initialised bool `json:"initialised"`
-	// Destroying says that a destroy has begun and not finished.
-	Destroying bool   `json:"destroying,omitempty"`
-	Roster     Roster `json:"roster"`
+	Initialised bool   `json:"initialised"`
+	Roster      Roster `json:"roster"`
 	// Owned lists Slipway's own entries in shared sets.
 	Owned Owned `json:"owned,omitempty"`
 	// Recipients are the age public keys that Sealed is encrypted to.
@@ -47,6 +48,11 @@ type State struct {
 	Secrets *Secrets `json:"-"`
 }
 
+// Version returns the version of a program that the cluster's nodes run.
+func (s *State) Version(program string) string {
+	return cmp.Or(s.Pins.Versions[program], s.Cluster.Kubernetes)
+}
+
 // Owned maps "kind/name", and then a field, to entries of a shared set.
 type Owned map[string]map[string][]json.RawMessage
 
@@ -54,7 +60,7 @@ type Owned map[string]map[string][]json.RawMessage
 type Pins struct {
 	// Cloud holds the defaults of the [cloud] keys.
 	Cloud abi.Values `json:"cloud,omitempty"`
-	// Versions maps a program to its version.
+	// Versions maps each program that is not part of Kubernetes to its version.
 	Versions map[string]string `json:"versions,omitempty"`
 	// Checksums maps "program/version/architecture" to the download's SHA-256.
 	Checksums map[string]string `json:"checksums,omitempty"`
@@ -86,6 +92,9 @@ type Machine struct {
 	Stage Stage `json:"stage"`
 	// Node is the name of its Node object, recorded before it joins.
 	Node string `json:"node,omitempty"`
+	// NodeIP and Pause, the image that its pods start from, are recorded with it.
+	NodeIP string `json:"node_ip,omitempty"`
+	Pause  string `json:"pause,omitempty"`
 	// HostKey is its SSH host key. FirstHostKey, the throwaway one, is accepted
 	// too for as long as it is set.
 	HostKey      string `json:"host_key,omitempty"`
@@ -101,6 +110,19 @@ func (m *Machine) HasJoined() bool { return m.Stage == Joined || m.Stage == Chec
 type Marks struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []Taint           `json:"taints,omitempty"`
+}
+
+// With returns the marks that are in either set.
+func (m Marks) With(more Marks) Marks {
+	both := Marks{Labels: map[string]string{}, Taints: slices.Clone(m.Taints)}
+	maps.Copy(both.Labels, m.Labels)
+	maps.Copy(both.Labels, more.Labels)
+	for _, taint := range more.Taints {
+		if !slices.Contains(both.Taints, taint) {
+			both.Taints = append(both.Taints, taint)
+		}
+	}
+	return both
 }
 
 // Taint is a Node's taint.

@@ -54,6 +54,9 @@ type Kubeadm struct {
 	// Files are written just before, and after any reset, which deletes them.
 	Files []abi.File `json:"files"`
 	Args  []string   `json:"args"`
+	// Settings sums up the cluster that init makes. A node that finished with
+	// other settings is an error, not a success.
+	Settings string `json:"settings,omitempty"`
 	// Discard lists the files that must not stay afterwards.
 	Discard []string `json:"discard,omitempty"`
 }

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -22,9 +23,16 @@ func (k kubeadm) exists(path string) bool {
 	return err == nil
 }
 
-func (k kubeadm) satisfied(context.Context) bool { return k.exists(kubeadmFinished) }
+func (k kubeadm) finished() abi.File {
+	return abi.File{Path: kubeadmFinished, Content: k.step.Kubeadm.Settings}
+}
+
+func (k kubeadm) satisfied(context.Context) bool { return k.hasFile(k.finished()) }
 
 func (k kubeadm) apply(ctx context.Context, _ string) error {
+	if k.exists(kubeadmFinished) {
+		return errors.New("an earlier apply set this machine up with other settings; put the cluster file back as it was, or destroy the cluster and apply again")
+	}
 	want := k.step.Kubeadm
 	defer func() {
 		for _, path := range want.Discard {
@@ -44,5 +52,5 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 	if err := k.exec(ctx, append([]string{"kubeadm"}, want.Args...)...); err != nil {
 		return fmt.Errorf("%w%s", err, journal(ctx, "kubelet.service"))
 	}
-	return k.writeFile(abi.File{Path: kubeadmFinished})
+	return k.writeFile(k.finished())
 }

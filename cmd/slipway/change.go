@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/slipway/slipway/host"
+)
+
+func planFlags() []cli.Flag {
+	phases := []string{string(host.PhaseInfra), string(host.PhaseKubernetes), string(host.PhaseAddons)}
+	return []cli.Flag{
+		choiceFlag{&cli.StringFlag{Name: "until", Usage: "stop after `PHASE`: " + strings.Join(phases, ", ")}, phases},
+		&cli.BoolFlag{Name: "new", Usage: "make a new cluster although an earlier one is in sight", DisableDefaultText: true},
+	}
+}
+
+func planOptions(c *cli.Context) host.PlanOptions {
+	return host.PlanOptions{Until: host.Phase(c.String("until")), New: c.Bool("new")}
+}
+
+func yesFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask first", DisableDefaultText: true}
+}
+
+func planCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "plan",
+		Usage: "show what apply would change",
+		Flags: append(planFlags(), outputFlag("json", "dot"),
+			&cli.BoolFlag{Name: "detailed-exitcode", Usage: "exit with 2 if there are changes", DisableDefaultText: true}),
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
+			plan, err := cluster.Plan(c.Context, planOptions(c))
+			if err != nil {
+				return err
+			}
+			switch c.String("output") {
+			case "json":
+				err = printJSON(plan)
+			case "dot":
+				_, err = fmt.Print(planDot(cluster.Name(), plan))
+			default:
+				_, err = fmt.Print(planText(plan, styleOf(os.Stdout)))
+			}
+			if err == nil && c.Bool("detailed-exitcode") && len(plan.Changes) > 0 {
+				return exitStatus(2)
+			}
+			return err
+		}),
+	}
+}
+
+func applyCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "apply",
+		Usage: "create the cluster, or bring it in line with its file",
+		Flags: append(planFlags(), yesFlag(), outputFlag("json"),
+			&cli.DurationFlag{Name: "wait", Value: host.DefaultWait, Usage: "how long a machine may take to answer, and a node to run a pod"}),
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
+			if c.Duration("wait") <= 0 {
+				return errors.New("--wait must be longer than zero, such as 10m")
+			}
+			run := newChange(c, progress, "Apply these changes to "+cluster.Name())
+			plan, err := cluster.Apply(run.ctx, host.ApplyOptions{PlanOptions: planOptions(c), Confirm: run.confirm, Stop: run.stop, Wait: c.Duration("wait")})
+			return run.finish(plan, err, func(took time.Duration) string {
+				if c.String("until") == string(host.PhaseInfra) {
+					return fmt.Sprintf("The infrastructure of %s is ready, after %s.", cluster.Name(), took)
+				}
+				endpoint, _ := cluster.Endpoint()
+				return fmt.Sprintf("%s is ready at %s, after %s. `slipway kubeconfig` gives you access.", cluster.Name(), endpoint, took)
+			})
+		}),
+	}
+}
+
+func destroyCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "destroy",
+		Usage: "delete all that the cluster owns",
+		Flags: []cli.Flag{yesFlag(), outputFlag("json"), &cli.StringFlag{Name: "id", Usage: "the `ID` of a cluster whose state is lost"}},
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
+			run := newChange(c, progress, "Destroy "+cluster.Name()+" and all data in it")
+			plan, err := cluster.Destroy(run.ctx, host.DestroyOptions{ID: c.String("id"), Confirm: run.confirm, Stop: run.stop})
+			return run.finish(plan, err, func(took time.Duration) string {
+				return fmt.Sprintf("%s is destroyed, after %s.", cluster.Name(), took)
+			})
+		}),
+	}
+}
+
+// change is the dialogue around a command that changes things.
+type change struct {
+	cli      *cli.Context
+	progress *progress
+	question string
+	began    time.Time
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	stop   chan struct{}
+}
+
+func newChange(c *cli.Context, progress *progress, question string) *change {
+	run := &change{cli: c, progress: progress, question: question, stop: make(chan struct{})}
+	run.ctx, run.cancel = context.WithCancel(c.Context)
+	return run
+}
+
+func (r *change) confirm(plan *host.Plan) error {
+	out := os.Stdout
+	if wantsJSON(r.cli) {
+		out = os.Stderr
+	}
+	_, _ = fmt.Fprint(out, planText(plan, styleOf(out)))
+	if len(plan.Changes) == 0 {
+		r.progress.mute()
+	} else if !r.cli.Bool("yes") {
+		if !term.IsTerminal(int(os.Stdin.Fd())) {
+			return errors.New("nothing was changed, since there is no terminal on which to ask; pass --yes to go ahead")
+		}
+		fmt.Fprintf(os.Stderr, "\n%s? [y/N] ", r.question)
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+			return errors.New("nothing was changed, since the answer was not yes")
+		}
+	}
+	// Until here nothing has changed, so Ctrl-C may simply end the program.
+	r.began = time.Now()
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		r.progress.show(host.Event{Kind: host.Notice, Message: "Stopping once the work in flight has ended. Press Ctrl-C again to stop at once."})
+		close(r.stop)
+		<-signals
+		signal.Stop(signals)
+		r.cancel()
+	}()
+	return nil
+}
+
+func (r *change) finish(plan *host.Plan, err error, summary func(took time.Duration) string) error {
+	r.cancel()
+	r.progress.end()
+	switch {
+	case err != nil:
+		return err
+	case wantsJSON(r.cli):
+		return printJSON(plan)
+	case len(plan.Changes) > 0:
+		fmt.Println(summary(time.Since(r.began).Round(100 * time.Millisecond)))
+	}
+	return nil
+}

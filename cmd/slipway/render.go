@@ -1,0 +1,119 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/slipway/slipway/host"
+)
+
+type colour string
+
+const (
+	faint  colour = "2"
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+// style says whether output may have colours.
+type style bool
+
+func isTerminal(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func styleOf(file *os.File) style { return style(isTerminal(file) && os.Getenv("NO_COLOR") == "") }
+
+func (s style) paint(c colour, text string) string {
+	if !s {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+func wantsJSON(c *cli.Context) bool { return c.String("output") == "json" }
+
+func printJSON(report any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+var looks = map[host.Action]struct {
+	sign   string
+	colour colour
+}{
+	host.Create:  {"+", green},
+	host.Update:  {"~", yellow},
+	host.Replace: {"±", red},
+	host.Delete:  {"-", red},
+}
+
+func planText(plan *host.Plan, s style) string {
+	var out strings.Builder
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(&out, s.paint(yellow, "warning:"), warning)
+	}
+	if len(plan.Changes) == 0 {
+		return out.String() + "No changes.\n"
+	}
+	counts := map[host.Action]int{}
+	for _, change := range plan.Changes {
+		counts[change.Action]++
+		look := looks[change.Action]
+		fmt.Fprintf(&out, "%s %s/%s", s.paint(look.colour, look.sign+" "+string(change.Action)), change.Kind, change.Name)
+		if change.Reason != "" {
+			out.WriteString(s.paint(faint, " ("+change.Reason+")"))
+		}
+		out.WriteString("\n")
+		for _, field := range change.Fields {
+			fmt.Fprintf(&out, "    %s: %s\n", field.Name, fieldText(field, s))
+		}
+	}
+	var parts []string
+	for _, action := range []host.Action{host.Create, host.Update, host.Replace, host.Delete} {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	return fmt.Sprintf("%s\nPlan: %s.\n", &out, strings.Join(parts, ", "))
+}
+
+func fieldText(field host.Field, s style) string {
+	value := func(raw json.RawMessage) string {
+		return strings.ReplaceAll(string(raw), `"(known after apply)"`, "(known after apply)")
+	}
+	text := value(field.New)
+	if field.Sensitive {
+		text = "(sensitive)"
+	} else if field.Old != nil {
+		text = value(field.Old) + " → " + text
+	}
+	if field.ForcesReplacement {
+		text += s.paint(red, " (forces replacement)")
+	}
+	return text
+}
+
+// planDot draws the changes for Graphviz, with an arrow to each from what it needs.
+func planDot(name string, plan *host.Plan) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "digraph %s {\n  rankdir=LR;\n  node [shape=box, color=gray];\n", strconv.Quote(name))
+	colours := map[colour]string{green: "darkgreen", yellow: "orange", red: "red"}
+	for _, change := range plan.Changes {
+		id := change.Kind + "/" + change.Name
+		fmt.Fprintf(&out, "  %q [label=%q, color=%s];\n", id, string(change.Action)+" "+id, colours[looks[change.Action].colour])
+		for _, need := range change.After {
+			fmt.Fprintf(&out, "  %q -> %q;\n", need, id)
+		}
+	}
+	return out.String() + "}\n"
+}

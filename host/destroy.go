@@ -1,0 +1,117 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/slipway/slipway/host/internal/cloud"
+	"github.com/slipway/slipway/host/internal/plan"
+	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// sweeps is how often destroy looks for more to delete before it gives up.
+const sweeps = 5
+
+var validID = regexp.MustCompile(fmt.Sprintf(`^[a-z0-9]{%d}$`, state.IDLength))
+
+// DestroyOptions are optional settings for [Cluster.Destroy].
+type DestroyOptions struct {
+	// ID names the cluster to destroy, which then needs no state.
+	ID string
+	// Confirm and Stop are as in [ApplyOptions].
+	Confirm func(*Plan) error
+	Stop    <-chan struct{}
+}
+
+// Destroy deletes all that the cluster owns, and then its state. It returns the
+// plan that it followed, and needs no age key.
+func (c *Cluster) Destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {
+	report, err := c.destroy(ctx, options)
+	return report, safe(err)
+}
+
+func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {
+	if c.spec.Protect {
+		return nil, spec.Problems{c.spec.Problem("protect", "the cluster is protected from destroy", "set protect = false if you do mean to destroy it")}
+	}
+	if options.ID != "" && !validID.MatchString(options.ID) {
+		return nil, fmt.Errorf("%q is not a cluster's ID, which is %d lower-case letters and digits; `slipway destroy` without --id shows the IDs in the cloud", options.ID, state.IDLength)
+	}
+	lock, err := c.store.Lock(ctx, "destroy")
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+
+	// The state knows where the cluster is, even if the file now says otherwise.
+	s, err := c.stored(options.ID != "")
+	if err != nil && options.ID == "" {
+		return nil, err
+	}
+	hasState := err == nil && s != nil && (options.ID == "" || options.ID == s.Cluster.ID)
+	if !hasState {
+		s = c.blank(cmp.Or(options.ID, state.NewID()))
+	}
+	plugin, hangUp, err := c.connect(s.Cluster, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer hangUp()
+	target := cloud.Cloud{Plugin: plugin, Manifest: c.module.Manifest(), Cluster: s.Cluster}
+
+	changes, world, err := c.remains(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if ids := world.Namesakes(); !hasState && len(changes.Deletions) == 0 && len(ids) > 0 {
+		cause := "there is no state in " + c.store.Dir
+		if options.ID != "" {
+			cause = "nothing in the cloud has the ID " + options.ID
+		}
+		return nil, fmt.Errorf("%s, but a cluster named %q exists (ID %s); to destroy that one, run `slipway destroy --id %s`", cause, c.spec.Name, strings.Join(ids, ", "), ids[0])
+	}
+	// An empty cloud may be the wrong one, and the state holds the only keys.
+	if hasState && s.Initialised && len(changes.Deletions) == 0 {
+		changes.Warnings = append(changes.Warnings, "nothing of this cluster is in the cloud, so only its state is deleted")
+	}
+	report := &Plan{Changes: []Change{}}
+	report.addDeletions(changes, "")
+	if hasState && len(report.Changes) == 0 {
+		report.Changes = append(report.Changes, Change{Action: Delete, Kind: "state", Name: c.spec.Name, Fields: []Field{}})
+	}
+	if options.Confirm != nil {
+		if err := options.Confirm(report); err != nil {
+			return report, err
+		}
+	}
+
+	// A create that was in flight when an apply was killed may show up late.
+	for round := 0; len(changes.Deletions) > 0; round++ {
+		if round == sweeps {
+			return report, fmt.Errorf("%s is still there after it was deleted; the state is kept, so run destroy again in a while", changes.Deletions[0].Key)
+		}
+		if err := c.execute(ctx, (&cloud.Run{Cloud: target}).Tasks(changes), options.Stop); err != nil {
+			return report, err
+		}
+		if changes, _, err = c.remains(ctx, target); err != nil {
+			return report, err
+		}
+	}
+	if hasState {
+		return report, lock.Erase()
+	}
+	return report, nil
+}
+
+func (c *Cluster) remains(ctx context.Context, target cloud.Cloud) (*plan.Plan, plan.World, error) {
+	world, err := target.Observe(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	changes, err := plan.Destroy(target.Manifest.Kinds, world, c.spec.Lifecycle, target.Cluster.ID)
+	return changes, world, err
+}

@@ -1,0 +1,148 @@
+// Package host is Slipway's engine: it reads a cluster file, and plans, applies
+// and destroys the cluster that the file describes.
+//
+//	cluster, err := host.Open(ctx, "cluster.toml", host.Options{})
+//	if err != nil {
+//		return err
+//	}
+//	defer cluster.Close()
+//	_, err = cluster.Apply(ctx, host.ApplyOptions{})
+//
+// Any call may be killed at any moment, and is finished by calling it again.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/slipway/slipway/host/internal/sandbox"
+	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// Options are optional settings for [Open].
+type Options struct {
+	// OnEvent is told of progress. It is never called concurrently.
+	OnEvent func(Event)
+
+	// module stands in for the built-in plugins, in tests.
+	module []byte
+}
+
+// Event is a piece of progress.
+type Event struct {
+	// Task names the work that it is about. It is empty for a [Notice].
+	Task    string
+	Kind    EventKind
+	Message string
+	// Elapsed is the time that the task took, once it has ended.
+	Elapsed time.Duration
+}
+
+// EventKind says what an [Event] tells. Later versions may add more.
+type EventKind string
+
+// The kinds of event.
+const (
+	Started EventKind = "started"
+	// Working says what a task is doing, or waiting for.
+	Working EventKind = "working"
+	Done    EventKind = "done"
+	Failed  EventKind = "failed"
+	// Stopped ends a task that was interrupted.
+	Stopped EventKind = "stopped"
+	// Notice is something that the user should read.
+	Notice EventKind = "notice"
+)
+
+// Cluster is a cluster file that has no problems, with its plugin loaded.
+type Cluster struct {
+	spec    *spec.Cluster
+	module  *sandbox.Module
+	store   state.Store
+	onEvent func(Event)
+	eventMu sync.Mutex
+}
+
+// Open reads and checks a cluster file. It needs no credentials and no network.
+// If the file has problems, the error has them all: see [ProblemsOf].
+func Open(ctx context.Context, path string, options Options) (*Cluster, error) {
+	c := &Cluster{onEvent: options.OnEvent}
+	var err error
+	c.spec, err = spec.Load(ctx, path, func(ctx context.Context, provider string) (spec.Plugin, error) {
+		module, err := loadModule(ctx, provider, options.module)
+		c.module = module
+		return validator{module}, err
+	})
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.store = state.Store{Dir: c.spec.StateDir}
+	return c, nil
+}
+
+// Close frees the plugin.
+func (c *Cluster) Close() {
+	if c.module != nil {
+		_ = c.module.Close(context.Background()) // it only frees memory
+	}
+}
+
+// Name is the cluster's name.
+func (c *Cluster) Name() string { return c.spec.Name }
+
+// Problem is one fault in a cluster file.
+type Problem struct {
+	File string `json:"file"`
+	// Line is 0 for a fault of the whole file.
+	Line    int    `json:"line"`
+	Key     string `json:"key,omitempty"`
+	Message string `json:"message"`
+	Mend    string `json:"mend,omitempty"`
+}
+
+// ProblemsOf returns the faults in a cluster file that err reports, if any.
+func ProblemsOf(err error) (problems []Problem) {
+	all, _ := errors.AsType[spec.Problems](err)
+	for _, problem := range all {
+		problems = append(problems, Problem(problem))
+	}
+	return problems
+}
+
+func (c *Cluster) emit(event Event) {
+	if c.onEvent != nil {
+		event.Message = printable(event.Message)
+		c.eventMu.Lock()
+		defer c.eventMu.Unlock()
+		c.onEvent(event)
+	}
+}
+
+func (c *Cluster) notice(format string, args ...any) {
+	c.emit(Event{Kind: Notice, Message: fmt.Sprintf(format, args...)})
+}
+
+// userPath returns a path in one of the user's XDG folders, or "" if there is
+// no such folder.
+func userPath(variable string, fallback func() (string, error), name string) string {
+	dir := os.Getenv(variable)
+	if !filepath.IsAbs(dir) {
+		if dir, _ = fallback(); dir == "" {
+			return ""
+		}
+	}
+	return filepath.Join(dir, "slipway", name)
+}
+
+func cachePath(name string) string { return userPath("XDG_CACHE_HOME", os.UserCacheDir, name) }
+
+func keyring() state.Keyring {
+	return state.Keyring{Text: os.Getenv(state.KeyVariable), File: userPath("XDG_CONFIG_HOME", os.UserConfigDir, "key.txt")}
+}

@@ -1,0 +1,51 @@
+package host
+
+import (
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/cloud"
+	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/pki"
+	"github.com/slipway/slipway/host/internal/plan"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// infrastructure ties the cloud's half of the graph to the state and to the nodes.
+type infrastructure struct {
+	run     *cloud.Run
+	model   *plan.Model
+	changes *plan.Plan
+}
+
+func newInfrastructure(d *draft, writer *state.Writer) infrastructure {
+	machines := map[string]*state.Machine{}
+	for _, machine := range d.state.Roster.Machines {
+		machines[machine.Name] = machine
+	}
+	return infrastructure{model: d.model, changes: d.changes, run: &cloud.Run{
+		Cloud: d.cloud,
+		Access: func(name string) (access *abi.Access) {
+			writer.View(func(s *state.State) {
+				access = recipe.Access(s.Secrets.SSH.Public, pki.Key{Public: machines[name].FirstHostKey, Private: s.Secrets.HostKeys[name].First})
+			})
+			return access
+		},
+		Made: func(name string) error {
+			return writer.Update(func(*state.State) {
+				if machines[name].Stage == state.Named {
+					machines[name].Stage = state.Created
+				}
+			})
+		},
+	}}
+}
+
+func (i infrastructure) Tasks(machines ...string) (names []string) {
+	for _, key := range i.model.Closure(machines...) {
+		names = append(names, i.changes.Operation(key))
+	}
+	return names
+}
+
+func (i infrastructure) Resources(machines ...string) []abi.Resource {
+	return i.run.Resources(i.model.Closure(machines...))
+}

@@ -1,0 +1,144 @@
+// Package cloud reads a cloud and carries plans out on it, through a plugin. It
+// does the paging, waiting and retrying that a plugin never does.
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/graph"
+	"github.com/slipway/slipway/host/internal/plan"
+)
+
+const (
+	readTimeout = 2 * time.Minute
+	// maxItems ends a listing that never does.
+	maxItems = 200_000
+)
+
+// Plugin is the resource interface of a plugin.
+type Plugin interface {
+	Model(context.Context, abi.ModelRequest) (abi.ModelResponse, error)
+	Observe(context.Context, abi.ObserveRequest) (abi.ObserveResponse, error)
+	Create(context.Context, abi.WriteRequest) (abi.WriteResponse, error)
+	Update(context.Context, abi.WriteRequest) (abi.WriteResponse, error)
+	Delete(context.Context, abi.WriteRequest) (abi.WriteResponse, error)
+	Poll(context.Context, abi.PollRequest) (abi.PollResponse, error)
+}
+
+// Cloud is one cluster's view of a cloud.
+type Cloud struct {
+	Plugin   Plugin
+	Manifest abi.Manifest
+	Cluster  abi.Cluster
+}
+
+// Read asks the plugin what the cluster should consist of and, meanwhile, what exists.
+func (c Cloud) Read(ctx context.Context, pools []abi.Pool) (model abi.ModelResponse, world plan.World, err error) {
+	world, err = c.observe(ctx, graph.Task{Name: "the model", Run: func(ctx context.Context) (err error) {
+		model, err = c.Plugin.Model(ctx, abi.ModelRequest{Cluster: c.Cluster, Pools: pools})
+		return retryable(err)
+	}})
+	return model, world, err
+}
+
+// Observe lists all kinds at once.
+func (c Cloud) Observe(ctx context.Context) (plan.World, error) { return c.observe(ctx) }
+
+func (c Cloud) observe(ctx context.Context, tasks ...graph.Task) (plan.World, error) {
+	listers := make([]lister, len(c.Manifest.Kinds))
+	for i, kind := range c.Manifest.Kinds {
+		listers[i] = lister{cloud: c, kind: kind.Name}
+		tasks = append(tasks, graph.Task{Name: kind.Name, Run: func(ctx context.Context) error {
+			err := listers[i].list(ctx)
+			if classOf(err) == abi.ErrorForbidden {
+				listers[i].Listing, err = plan.Listing{Forbidden: err}, nil
+			}
+			return retryable(err)
+		}})
+	}
+	if err := read(ctx, tasks); err != nil {
+		return nil, err
+	}
+	world := plan.World{}
+	for _, l := range listers {
+		world[l.kind] = l.Listing
+	}
+	return world, nil
+}
+
+// read runs tasks and returns the first failure alone: the others most often
+// have the same cause.
+func read(ctx context.Context, tasks []graph.Task) error {
+	for i := range tasks {
+		tasks[i].Timeout = readTimeout
+	}
+	result, err := graph.Run(ctx, tasks, graph.Options{})
+	for _, outcome := range result.Tasks {
+		if outcome.Status == graph.Failed {
+			return outcome.Err
+		}
+	}
+	return err
+}
+
+// lister reads one kind, and after a failure goes on from the same page.
+type lister struct {
+	plan.Listing
+	cloud   Cloud
+	kind    string
+	cursor  string
+	cursors map[string]bool
+	ids     map[string]bool
+}
+
+func (l *lister) list(ctx context.Context) error {
+	if l.ids == nil {
+		l.cursors, l.ids = map[string]bool{}, map[string]bool{}
+	}
+	for {
+		page, err := l.cloud.Plugin.Observe(ctx, abi.ObserveRequest{Cluster: l.cloud.Cluster, Kind: l.kind, Cursor: l.cursor})
+		if err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			if item.ID == "" {
+				return l.cloud.fault("it listed a %s with no ID", l.kind)
+			}
+			// A list that changes while it is read can show an item on two pages.
+			if !l.ids[item.ID] {
+				l.ids[item.ID] = true
+				l.Items = append(l.Items, item)
+			}
+		}
+		if page.Next == "" {
+			return nil
+		}
+		if l.cursors[page.Next] || len(l.Items)+len(l.cursors) > maxItems {
+			return l.cloud.fault("its list of the kind %s never ends", l.kind)
+		}
+		l.cursors[page.Next], l.cursor = true, page.Next
+	}
+}
+
+func (c Cloud) fault(format string, args ...any) error {
+	return fmt.Errorf("plugin %s: %s; report this to the plugin's author", c.Manifest.Name, fmt.Sprintf(format, args...))
+}
+
+func classOf(err error) abi.ErrorClass {
+	if classed, ok := errors.AsType[*abi.Error](err); ok {
+		return classed.Class
+	}
+	return ""
+}
+
+// retryable marks an error for the graph to retry, if the plugin said so.
+func retryable(err error) error {
+	if classed, ok := errors.AsType[*abi.Error](err); ok && classed.Class == abi.ErrorRetry {
+		return graph.Retry(err, time.Duration(classed.RetryAfterMS)*time.Millisecond)
+	}
+	return err
+}

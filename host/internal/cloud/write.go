@@ -1,0 +1,107 @@
+package cloud
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/graph"
+)
+
+const (
+	shortestPoll = 50 * time.Millisecond
+	longestPoll  = 5 * time.Second
+)
+
+type sender func(context.Context, abi.WriteRequest) (abi.WriteResponse, error)
+
+// write is one create, update or delete, followed until it is done.
+type write struct {
+	cloud   Cloud
+	send    sender
+	request abi.WriteRequest
+	// landed tells from a fresh listing whether the write took effect, and on
+	// which item. It is nil for a write that does no harm when repeated.
+	landed func([]abi.Item) (bool, *abi.Item)
+
+	started time.Time
+	// unsure says that the last attempt failed, and may have landed all the same.
+	unsure bool
+	// token is set while the cloud is at work.
+	token   string
+	outputs abi.Values
+}
+
+func (c Cloud) newWrite(send sender, request abi.WriteRequest) *write {
+	request.Cluster, request.IdempotencyKey = c.Cluster, newUUID()
+	return &write{cloud: c, send: send, request: request}
+}
+
+// advance does what can be done now. It returns nil when the write is done.
+func (w *write) advance(ctx context.Context) error {
+	if w.started.IsZero() {
+		w.started = time.Now()
+	}
+	if w.token != "" {
+		return w.poll(ctx)
+	}
+	if w.unsure {
+		l := lister{cloud: w.cloud, kind: w.request.Task.Kind}
+		if err := l.list(ctx); err != nil {
+			return retryable(err)
+		}
+		if landed, item := w.landed(l.Items); landed && item != nil {
+			return w.accept(abi.WriteResponse{Pending: item.Pending, Outputs: item.Outputs})
+		} else if landed {
+			return nil
+		}
+	}
+	response, err := w.send(ctx, w.request)
+	if err != nil {
+		// In the middle of a creation the resource exists whether or not this step landed.
+		w.unsure = w.landed != nil && w.request.Resume == ""
+		return retryable(err)
+	}
+	return w.accept(response)
+}
+
+func (w *write) accept(response abi.WriteResponse) error {
+	w.unsure, w.token, w.outputs = false, response.Pending, response.Outputs
+	if w.token == "" {
+		return nil
+	}
+	return w.wait()
+}
+
+// wait makes a quick operation end soon, and a slow one cost few requests.
+func (w *write) wait() error {
+	return graph.Pending(min(max(time.Since(w.started)/5, shortestPoll), longestPoll))
+}
+
+func (w *write) poll(ctx context.Context) error {
+	response, err := w.cloud.Plugin.Poll(ctx, abi.PollRequest{Cluster: w.cloud.Cluster, Operations: []abi.Operation{{Kind: w.request.Task.Kind, Token: w.token}}})
+	if err != nil {
+		return retryable(err)
+	}
+	switch result := response.Results[0]; result.State { // the sandbox has checked the shape
+	case abi.PollDone:
+		return w.accept(abi.WriteResponse{Outputs: result.Outputs})
+	case abi.PollResume:
+		w.request.Resume, w.token = w.token, ""
+		return graph.Pending(0)
+	case abi.PollFailed:
+		// The cloud has given up on it. The next apply sees what it left.
+		return fmt.Errorf("plugin %s: %w", w.cloud.Manifest.Name, result.Error)
+	default:
+		return w.wait()
+	}
+}
+
+func newUUID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // never fails
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}

@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	fieldManager    = "slipway"
+	systemNamespace = "kube-system"
+	requestTimeout  = 10 * time.Second
+)
+
+// Client talks to one API server. It is client-go's REST client with only the
+// core types: the full clientset would slow the start of every command.
+type Client struct {
+	rest *rest.RESTClient
+}
+
+// NewClient makes a client. It sends nothing yet.
+func NewClient(access Access) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	client, err := rest.RESTClientFor(&rest.Config{
+		Host:    access.Server,
+		APIPath: "/api",
+		ContentConfig: rest.ContentConfig{
+			GroupVersion:         &corev1.SchemeGroupVersion,
+			NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
+		},
+		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(access.CA), CertData: []byte(access.Identity.Public), KeyData: []byte(access.Identity.Private)},
+		UserAgent:       fieldManager,
+		Timeout:         requestTimeout,
+		QPS:             -1, // the server's own fairness rules are enough
+		WarningHandler:  rest.NoWarnings{},
+	})
+	return &Client{client}, err
+}
+
+// request leaves retries to the caller, whose graph does not hold a slot for them.
+func (c *Client) request(method string) *rest.Request { return c.rest.Verb(method).MaxRetries(0) }
+
+// Ready checks that the server is ready, and that it takes us for an administrator.
+func (c *Client) Ready(ctx context.Context) error {
+	if err := c.request(http.MethodGet).AbsPath("/readyz").Do(ctx).Error(); err != nil {
+		return err
+	}
+	return c.request(http.MethodGet).Resource("namespaces").Name(systemNamespace).Do(ctx).Error()
+}
+
+// apply makes the object at a path as given, by server-side apply.
+func (c *Client) apply(ctx context.Context, object runtime.Object, path ...string) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	return c.rest.Patch(types.ApplyPatchType).AbsPath(path...).
+		Param("fieldManager", fieldManager).Param("force", "true").Param("fieldValidation", "Strict").
+		Body(body).Do(ctx).Error()
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// Node is what Slipway reports of a Node object.
+type Node struct {
+	Ready bool
+	// Reason says why it is not ready.
+	Reason  string
+	Version string
+}
+
+func summarize(node *corev1.Node) Node {
+	summary := Node{Version: node.Status.NodeInfo.KubeletVersion, Reason: "its kubelet has not reported yet"}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			summary.Ready, summary.Reason = condition.Status == corev1.ConditionTrue, condition.Message
+		}
+	}
+	if summary.Ready {
+		summary.Reason = ""
+	}
+	return summary
+}
+
+// Nodes returns the cluster's nodes by name.
+func (c *Client) Nodes(ctx context.Context) (map[string]Node, error) {
+	nodes := map[string]Node{}
+	for next := ""; ; {
+		var page corev1.NodeList
+		if err := c.request(http.MethodGet).Resource("nodes").Param("limit", "500").Param("continue", next).Do(ctx).Into(&page); err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			nodes[page.Items[i].Name] = summarize(&page.Items[i])
+		}
+		if next = page.Continue; next == "" {
+			return nodes, nil
+		}
+	}
+}
+
+func (c *Client) node(ctx context.Context, name string) (*corev1.Node, error) {
+	var node corev1.Node
+	return &node, c.request(http.MethodGet).Resource("nodes").Name(name).Do(ctx).Into(&node)
+}
+
+// DeleteNode deletes a Node object, if it exists.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	return ignoreNotFound(c.request(http.MethodDelete).Resource("nodes").Name(name).Do(ctx).Error())
+}
+
+// MarkNode changes our labels and taints from one set to another, and leaves
+// those of others alone. It fails if the node changes meanwhile.
+func (c *Client) MarkNode(ctx context.Context, name string, from, to state.Marks) error {
+	node, err := c.node(ctx, name)
+	if err != nil {
+		return err
+	}
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion"`
+			Labels          map[string]*string `json:"labels"`
+		} `json:"metadata"`
+		Spec struct {
+			Taints []corev1.Taint `json:"taints"`
+		} `json:"spec"`
+	}
+	patch.Metadata.ResourceVersion = node.ResourceVersion
+	patch.Metadata.Labels = map[string]*string{}
+	for key := range from.Labels {
+		patch.Metadata.Labels[key] = nil
+	}
+	for key, value := range to.Labels {
+		patch.Metadata.Labels[key] = &value
+	}
+	ours := slices.Concat(from.Taints, to.Taints)
+	patch.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return slices.ContainsFunc(ours, func(t state.Taint) bool { return t.Key == taint.Key && t.Effect == string(taint.Effect) })
+	})
+	for _, taint := range to.Taints {
+		patch.Spec.Taints = append(patch.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return c.rest.Patch(types.MergePatchType).Resource("nodes").Name(name).Param("fieldManager", fieldManager).Body(body).Do(ctx).Error()
+}

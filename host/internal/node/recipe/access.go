@@ -1,0 +1,42 @@
+package recipe
+
+import (
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/pki"
+)
+
+// Access is what the cloud gets to know about a new machine's keys. User data can
+// be read back later, so it holds nothing that stays secret.
+func Access(authorizedKey string, hostKey pki.Key) *abi.Access {
+	type sshKeys struct {
+		Private string `json:"ed25519_private"`
+		Public  string `json:"ed25519_public"`
+	}
+	config := struct {
+		AuthorizedKeys []string `json:"ssh_authorized_keys"`
+		HostKeys       sshKeys  `json:"ssh_keys"`
+		Passwords      bool     `json:"ssh_pwauth"`
+	}{AuthorizedKeys: []string{authorizedKey}, HostKeys: sshKeys{hostKey.Private, hostKey.Public}}
+	return &abi.Access{
+		AuthorizedKeys: config.AuthorizedKeys,
+		HostKey:        hostKey.Private,
+		HostPublicKey:  hostKey.Public,
+		UserData:       "#cloud-config\n" + document(config),
+	}
+}
+
+// SwapHostKey replaces the throwaway host key with one that the cloud never saw.
+func SwapHostKey(key pki.Key) protocol.Plan {
+	const path = "/etc/ssh/ssh_host_ed25519_key"
+	reload := task("reload sshd", "write the host key", "write the public host key")
+	reload.Command = &abi.Command{Args: []string{"systemctl", "try-reload-or-restart", "ssh.service"}}
+	return protocol.Plan{Steps: []protocol.Step{
+		{NodeTask: task(checkSystem), System: true},
+		// sshd refuses a key whose public file is another's, but needs no such file.
+		{NodeTask: abi.NodeTask{Name: "remove the public host key", After: []string{checkSystem}, Command: &abi.Command{Args: []string{"rm", "-f", path + ".pub"}}}},
+		fileStep("write the host key", abi.File{Path: path, Content: key.Private, Mode: 0o600}, "remove the public host key"),
+		fileStep("write the public host key", abi.File{Path: path + ".pub", Content: key.Public + "\n"}, "write the host key"),
+		{NodeTask: reload},
+	}}
+}

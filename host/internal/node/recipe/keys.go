@@ -1,0 +1,49 @@
+package recipe
+
+import (
+	"time"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/pki"
+)
+
+const (
+	pkiDir = "/etc/kubernetes/pki/"
+	// kubeadm mounts this folder into the API server already.
+	encryptionPath = pkiDir + "encryption.json"
+	// adminLifetime is what kubeadm gives its own certificates.
+	adminLifetime = 365 * 24 * time.Hour
+)
+
+// controlPlaneFiles are the keys from which kubeadm derives all the rest.
+func (n Node) controlPlaneFiles(keys *pki.PKI) ([]abi.File, error) {
+	var files []abi.File
+	add := func(public, private string, set pki.Keyset) {
+		files = append(files,
+			abi.File{Path: pkiDir + public, Content: set.Trusted()},
+			abi.File{Path: pkiDir + private, Content: set.PrimaryKey().Private, Mode: 0o600})
+	}
+	add("ca.crt", "ca.key", keys.Kubernetes)
+	add("etcd/ca.crt", "etcd/ca.key", keys.Etcd)
+	add("front-proxy-ca.crt", "front-proxy-ca.key", keys.FrontProxy)
+	add("sa.pub", "sa.key", keys.ServiceAccount)
+
+	var provider encryptionProvider
+	for _, key := range keys.Encryption.Ordered() {
+		provider.Secretbox.Keys = append(provider.Secretbox.Keys, encryptionKey{key.ID, key.Private})
+	}
+	files = append(files, abi.File{Path: encryptionPath, Mode: 0o600, Content: document(encryptionConfiguration{
+		typeMeta:  typeMeta{"apiserver.config.k8s.io/v1", "EncryptionConfiguration"},
+		Resources: []encryptedResources{{Resources: []string{"secrets"}, Providers: []encryptionProvider{provider}}},
+	})})
+
+	// kubeadm keeps a kubeconfig that it finds. Its own would lead through the load
+	// balancer, and many of those do not pass a machine's traffic back to it.
+	identity, err := keys.Kubernetes.Issue(pki.Client{Name: "kubernetes-admin", Group: kube.AdminGroup}, time.Now(), adminLifetime)
+	if err != nil {
+		return nil, err
+	}
+	admin, err := kube.Access{Cluster: n.Cluster.Name, Server: "https://" + APIAddress(n.NodeIP), CA: keys.Kubernetes.Trusted(), User: "kubernetes-admin", Identity: identity}.Kubeconfig()
+	return append(files, abi.File{Path: "/etc/kubernetes/admin.conf", Content: string(admin), Mode: 0o600}), err
+}

@@ -1,0 +1,179 @@
+package recipe
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/pki"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+const (
+	configPath    = "/etc/slipway/kubeadm.yaml"
+	discoveryPath = "/etc/slipway/discovery.conf"
+	patchesPath   = "/etc/slipway/patches"
+	routesPath    = "/etc/slipway/routes.json"
+)
+
+// Init starts a new cluster on the node. kubeadm insists on making a token, so
+// it is given one that the caller knows and can delete.
+func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (protocol.Plan, error) {
+	files, err := n.controlPlaneFiles(keys)
+	if err != nil {
+		return protocol.Plan{}, err
+	}
+	cluster := document(n.clusterConfiguration(endpoint))
+	config := strings.Join([]string{
+		document(initConfiguration{
+			typeMeta:         typeMeta{kubeadmVersion, "InitConfiguration"},
+			BootstrapTokens:  []bootstrapToken{{token, kube.TokenLifetime.String()}},
+			LocalAPIEndpoint: apiEndpoint{n.NodeIP, apiPort},
+			NodeRegistration: n.registration(),
+			Patches:          patches{patchesPath},
+		}),
+		cluster,
+		document(n.kubeletConfiguration()),
+		document(n.kubeProxyConfiguration()),
+	}, "---\n")
+	return n.kubeadm(endpoint, config, protocol.Kubeadm{Args: []string{"init", "--skip-token-print"}, Files: files, Settings: cluster}), nil
+}
+
+// Join adds the node to the cluster through the API server at via.
+//
+// It is given the CA in a file. Discovery by token would first wait for the
+// controller manager to sign that token, and looks only every five seconds.
+func (n Node) Join(keys *pki.PKI, endpoint abi.EndpointResponse, via, token string) (protocol.Plan, error) {
+	discovery, err := kube.Access{Cluster: n.Cluster.Name, Server: "https://" + via, CA: keys.Kubernetes.Trusted(), User: "join", Token: token}.Kubeconfig()
+	if err != nil {
+		return protocol.Plan{}, err
+	}
+	files := []abi.File{{Path: discoveryPath, Content: string(discovery), Mode: 0o600}}
+	config := joinConfiguration{
+		typeMeta:         typeMeta{kubeadmVersion, "JoinConfiguration"},
+		NodeRegistration: n.registration(),
+		Patches:          patches{patchesPath},
+	}
+	config.Discovery.File.KubeConfigPath = discoveryPath
+	if n.isControlPlane() {
+		config.ControlPlane = &joinControlPlane{apiEndpoint{n.NodeIP, apiPort}}
+		more, err := n.controlPlaneFiles(keys)
+		if err != nil {
+			return protocol.Plan{}, err
+		}
+		files = append(files, more...)
+	}
+	return n.kubeadm(endpoint, document(config), protocol.Kubeadm{Args: []string{"join"}, Files: files}), nil
+}
+
+// APIAddress is the host:port of a control-plane node's own API server.
+func APIAddress(nodeIP string) string { return net.JoinHostPort(nodeIP, strconv.Itoa(apiPort)) }
+
+// CoreDNS is found ready by a probe that kubeadm runs only every ten seconds.
+const coreDNSPatch = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "readinessProbe": {"periodSeconds": 1, "failureThreshold": 10}}]}}}}
+`
+
+func (n Node) kubeadm(endpoint abi.EndpointResponse, config string, run protocol.Kubeadm) protocol.Plan {
+	name := "kubeadm " + run.Args[0]
+	run.Args = append(run.Args, "--config", configPath)
+	run.Files = append(run.Files,
+		abi.File{Path: configPath, Content: config, Mode: 0o600},
+		abi.File{Path: patchesPath + "/corednsdeployment+strategic.json", Content: coreDNSPatch})
+	run.Discard = []string{discoveryPath, configPath} // both hold a token
+	steps := []protocol.Step{{NodeTask: task(name), Kubeadm: &run}}
+	if n.Cluster.Network.CNI == kube.CNIRoutes {
+		server := endpoint.Internal
+		if n.isControlPlane() {
+			server = APIAddress(n.NodeIP)
+		}
+		routes := protocol.Routes{Node: n.NodeName, NodeIP: n.NodeIP, Server: "https://" + server, Pods: n.Cluster.Network.Pods[0]}
+		steps = append(steps,
+			fileStep("configure the pod network", abi.File{Path: routesPath, Content: document(routes)}),
+			unitStep("slipway-routes", routesUnit, "configure the pod network"))
+	}
+	after, _ := pluginSteps(n.After, name)
+	return protocol.Plan{Steps: append(steps, after...)}
+}
+
+const routesUnit = `[Unit]
+Description=Routes to the pods of other nodes
+After=network-online.target
+Wants=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=` + protocol.AgentPath + ` routes ` + routesPath + `
+Restart=always
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+`
+
+func (n Node) registration() nodeRegistration {
+	args := map[string]string{"node-ip": n.NodeIP}
+	if n.ProviderID != "" {
+		args["provider-id"] = n.ProviderID
+	}
+	maps.Copy(args, n.KubeletArgs)
+	r := nodeRegistration{Name: n.NodeName, CRISocket: "unix:///run/containerd/containerd.sock", Taints: append([]state.Taint{}, n.Taints...)}
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		r.KubeletExtraArgs = append(r.KubeletExtraArgs, argument{name, args[name]})
+	}
+	if n.SharedKernel {
+		// A container has no /boot in which to find the kernel's configuration,
+		// and no say in how many processors its host has.
+		r.IgnorePreflightErrors = []string{"SystemVerification", "NumCPU"}
+	}
+	return r
+}
+
+func (n Node) clusterConfiguration(endpoint abi.EndpointResponse) clusterConfiguration {
+	names := slices.Concat(endpoint.Names, n.Cluster.API.ExtraNames, []string{"localhost", "127.0.0.1"})
+	if host, _, err := net.SplitHostPort(endpoint.External); err == nil {
+		names = append(names, host)
+	}
+	if n.Cluster.API.Name != "" {
+		names = append(names, n.Cluster.API.Name)
+	}
+	slices.Sort(names)
+	network := n.Cluster.Network
+	return clusterConfiguration{
+		typeMeta:             typeMeta{kubeadmVersion, "ClusterConfiguration"},
+		ClusterName:          n.Cluster.Name,
+		KubernetesVersion:    "v" + n.Cluster.Kubernetes,
+		ControlPlaneEndpoint: endpoint.Internal,
+		ImageRepository:      n.ImageRegistry,
+		EncryptionAlgorithm:  "ECDSA-P256",
+		Networking:           networking{strings.Join(network.Pods, ","), strings.Join(network.Services, ","), network.Domain},
+		APIServer: apiServer{
+			CertSANs:  slices.Compact(names),
+			ExtraArgs: []argument{{"encryption-provider-config", encryptionPath}},
+		},
+	}
+}
+
+func (n Node) kubeletConfiguration() kubeletConfiguration {
+	// Pods get no swap either way, so a machine that has some need not be refused.
+	config := kubeletConfiguration{typeMeta: typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"}, CgroupDriver: "systemd", FailSwapOn: false}
+	if n.SharedKernel {
+		// The cgroups and the disk are the host's. Evicting pods would free nothing.
+		config.FailCgroupV1 = new(false)
+		config.ImageGCHighThresholdPercent = 100
+		config.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
+	}
+	return config
+}
+
+func (n Node) kubeProxyConfiguration() kubeProxyConfiguration {
+	config := kubeProxyConfiguration{typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"}, Mode: "nftables"}
+	if n.SharedKernel {
+		config.Conntrack.MaxPerCore = new(0) // the table's size is the host's setting
+	}
+	return config
+}

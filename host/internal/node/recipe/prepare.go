@@ -1,0 +1,141 @@
+package recipe
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/node/protocol"
+)
+
+const checkSystem = "check the system"
+
+// Programs lists the assets that a node of this role needs.
+func Programs(role abi.Role) []string {
+	names := []string{"containerd", "runc", "kubelet", "kubeadm", "cni-plugins"}
+	if role == abi.RoleControlPlane {
+		names = append(names, "kubectl")
+	}
+	return names
+}
+
+// controlPlaneImages are of no use to a worker.
+var controlPlaneImages = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+
+// PauseImage is the image that holds each pod's namespaces. A bundle's wins.
+func (n Node) PauseImage(images []assets.Asset) string {
+	for _, image := range images {
+		if image.Name == "pause" {
+			return image.Image
+		}
+	}
+	tag := map[string]string{"1.33": "3.10", "1.34": "3.10.1", "1.35": "3.10.1"}[n.minor()]
+	return cmp.Or(n.ImageRegistry, "registry.k8s.io") + "/pause:" + cmp.Or(tag, "3.10.2")
+}
+
+// Prepare installs all that kubeadm needs. It depends on no other machine.
+func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (protocol.Plan, error) {
+	config, err := n.containerdConfig(n.PauseImage(images))
+	if err != nil {
+		return protocol.Plan{}, err
+	}
+	// The plugin's steps come first: they may mount a disk or set up the network.
+	steps, ready := pluginSteps(n.Before, checkSystem)
+	ready = append(ready, checkSystem)
+	install := func(name string, step protocol.Step) protocol.Step {
+		step.NodeTask, step.Asset = task("install "+name, ready...), new(programs[name])
+		return step
+	}
+	steps = append(steps,
+		protocol.Step{NodeTask: task(checkSystem), System: true},
+		protocol.Step{NodeTask: task("wait for the address "+n.NodeIP, ready...), Address: n.NodeIP},
+		protocol.Step{NodeTask: abi.NodeTask{Name: "install packages", After: ready, Packages: []string{"ca-certificates", "iproute2", "iptables", "kmod", "libseccomp2"}}},
+		protocol.Step{NodeTask: abi.NodeTask{Name: "set up the kernel", After: []string{"install packages"}, Kernel: n.kernel()}},
+		install("containerd", protocol.Step{Archive: &protocol.Archive{Dir: "/usr/local", Members: []string{"bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"}}}),
+		fileStep("configure containerd", abi.File{Path: "/etc/containerd/config.toml", Content: config}, ready...),
+		unitStep("containerd", containerdUnit, "install containerd", "configure containerd"),
+	)
+	for _, image := range images {
+		if n.isControlPlane() || !slices.Contains(controlPlaneImages, image.Name) {
+			steps = append(steps, protocol.Step{NodeTask: task("import "+image.Image, "start containerd"), Asset: &image, Image: true})
+		}
+	}
+	steps = append(steps,
+		install("runc", protocol.Step{Program: "/usr/local/sbin/runc"}),
+		install("kubelet", protocol.Step{Program: "/usr/local/bin/kubelet"}),
+		install("kubeadm", protocol.Step{Program: "/usr/local/bin/kubeadm"}),
+		install("cni-plugins", protocol.Step{Archive: &protocol.Archive{Dir: "/opt/cni/bin"}}),
+		unitStep("kubelet", kubeletUnit, "install kubelet"),
+	)
+	if n.isControlPlane() {
+		steps = append(steps, install("kubectl", protocol.Step{Program: "/usr/local/bin/kubectl"}))
+	}
+	return protocol.Plan{Steps: steps}, nil
+}
+
+func (n Node) kernel() *abi.Kernel {
+	// Both settings belong to the network namespace, so a container may have them too.
+	kernel := &abi.Kernel{Sysctls: map[string]string{"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}}
+	if !n.SharedKernel {
+		kernel.Modules = []string{"overlay", "br_netfilter"}
+	}
+	return kernel
+}
+
+func (n Node) containerdConfig(pause string) (string, error) {
+	type table = map[string]any
+	config, err := toml.Marshal(table{
+		"version": 3,
+		"plugins": table{
+			"io.containerd.cri.v1.images": table{"pinned_images": table{"sandbox": pause}},
+			"io.containerd.cri.v1.runtime": table{
+				// A container may lack the capability that lowering an OOM score takes,
+				// and must not load AppArmor profiles into its host's kernel.
+				"restrict_oom_score_adj": n.SharedKernel,
+				"disable_apparmor":       n.SharedKernel,
+				"containerd":             table{"runtimes": table{"runc": table{"options": table{"SystemdCgroup": true}}}},
+			},
+		},
+	})
+	return string(config), err
+}
+
+const containerdUnit = `[Unit]
+Description=Container runtime
+After=network.target
+
+[Service]
+Type=notify
+ExecStart=/usr/local/bin/containerd
+Restart=always
+RestartSec=2
+# Containers keep running while containerd restarts, in cgroups of their own.
+KillMode=process
+Delegate=yes
+TasksMax=infinity
+OOMScoreAdjust=-999
+
+[Install]
+WantedBy=multi-user.target
+`
+
+const kubeletUnit = `[Unit]
+Description=Kubernetes node
+After=containerd.service network-online.target
+Wants=containerd.service network-online.target
+# kubeadm writes this file, and then starts the kubelet.
+ConditionPathExists=/var/lib/kubelet/config.yaml
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+`

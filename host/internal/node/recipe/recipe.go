@@ -1,0 +1,64 @@
+// Package recipe writes the agent's plans: what it takes to make a Kubernetes
+// node out of a Debian or Ubuntu machine. It does no I/O.
+package recipe
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// apiPort is where the API server listens on each control-plane node.
+const apiPort = 6443
+
+// Node is one machine and the cluster that it is to be part of.
+type Node struct {
+	abi.BootstrapResponse
+	Cluster abi.Cluster
+	Role    abi.Role
+	Taints  []state.Taint
+	// ImageRegistry, if set, stands in for Kubernetes's own.
+	ImageRegistry string
+}
+
+func (n Node) isControlPlane() bool { return n.Role == abi.RoleControlPlane }
+
+// minor returns "1.34" for Kubernetes 1.34.3.
+func (n Node) minor() string {
+	return n.Cluster.Kubernetes[:max(0, strings.LastIndex(n.Cluster.Kubernetes, "."))]
+}
+
+func task(name string, after ...string) abi.NodeTask { return abi.NodeTask{Name: name, After: after} }
+
+func fileStep(name string, file abi.File, after ...string) protocol.Step {
+	return protocol.Step{NodeTask: abi.NodeTask{Name: name, After: after, File: &file}}
+}
+
+func unitStep(name, content string, after ...string) protocol.Step {
+	return protocol.Step{NodeTask: abi.NodeTask{Name: "start " + name, After: after, Unit: &abi.Unit{Name: name + ".service", Content: content}}}
+}
+
+// pluginSteps turns a plugin's tasks into steps whose names cannot clash with
+// ours, and returns those names too.
+func pluginSteps(tasks []abi.NodeTask, after string) (steps []protocol.Step, names []string) {
+	const prefix = "plugin: "
+	for _, t := range tasks {
+		needs := []string{after}
+		for _, name := range t.After {
+			needs = append(needs, prefix+name)
+		}
+		t.Name, t.After = prefix+t.Name, needs
+		steps, names = append(steps, protocol.Step{NodeTask: t}), append(names, t.Name)
+	}
+	return steps, names
+}
+
+// document encodes one of our own types, which cannot fail. Kubernetes reads
+// JSON wherever it reads YAML.
+func document(value any) string {
+	data, _ := json.MarshalIndent(value, "", "  ")
+	return string(data) + "\n"
+}

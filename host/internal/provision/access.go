@@ -1,0 +1,74 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/node"
+	"github.com/slipway/slipway/host/internal/pki"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// AdminAccess issues an administrator's certificate for the server at host:port.
+func AdminAccess(cluster, address string, keys *pki.PKI, lifetime time.Duration) (kube.Access, error) {
+	const user = "slipway-admin"
+	identity, err := keys.Kubernetes.Issue(pki.Client{Name: user, Group: kube.AdminGroup}, time.Now(), lifetime)
+	return kube.Access{Cluster: cluster, Server: "https://" + address, CA: keys.Kubernetes.Trusted(), User: user, Identity: identity}, err
+}
+
+// GiveHostKeys makes both host keys of each machine that has none. They are
+// saved with its name, and so before the cloud or the machine sees either.
+func GiveHostKeys(s *state.State) error {
+	keys := map[string]state.HostKeys{}
+	for _, machine := range s.Roster.Machines {
+		if machine.HostKey != "" {
+			if machine.FirstHostKey != "" {
+				keys[machine.Name] = s.Secrets.HostKeys[machine.Name]
+			}
+			continue
+		}
+		first, err := pki.NewSSHKey()
+		if err != nil {
+			return err
+		}
+		final, err := pki.NewSSHKey()
+		if err != nil {
+			return err
+		}
+		machine.FirstHostKey, machine.HostKey = first.Public, final.Public
+		keys[machine.Name] = state.HostKeys{First: first.Private, Final: final.Private}
+	}
+	s.Secrets.HostKeys = keys
+	return nil
+}
+
+// Login says how to reach a machine, and which host keys to believe.
+func Login(machine *state.Machine, ssh abi.SSH, key pki.Key) node.Login {
+	login := node.Login{SSH: ssh, PrivateKey: key.Private, HostKeys: []string{machine.HostKey}}
+	if machine.FirstHostKey != "" {
+		login.HostKeys = append(login.HostKeys, machine.FirstHostKey)
+	}
+	return login
+}
+
+// Describe asks the plugin about a machine, and checks the answer.
+func Describe(ctx context.Context, plugin Plugin, request abi.BootstrapRequest) (abi.BootstrapResponse, error) {
+	response, err := plugin.Bootstrap(ctx, request)
+	if err != nil {
+		return response, err
+	}
+	_, _, badAddress := net.SplitHostPort(response.SSH.Address)
+	_, badIP := netip.ParseAddr(response.NodeIP)
+	if badAddress != nil || badIP != nil || response.SSH.User == "" || len(validation.IsDNS1123Subdomain(response.NodeName)) > 0 {
+		return response, fmt.Errorf("the plugin gave the login %q at %q, the node name %q and the IP address %q, which are not all valid; report this to the plugin's author",
+			response.SSH.User, response.SSH.Address, response.NodeName, response.NodeIP)
+	}
+	return response, nil
+}

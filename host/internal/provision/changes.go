@@ -1,0 +1,84 @@
+// Package provision turns a cluster's machines into Kubernetes nodes.
+package provision
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// PoolLabel is the label that tells a node's pool.
+const PoolLabel = "slipway/pool"
+
+// Action is what happens to a node.
+type Action int
+
+// The actions.
+const (
+	Init   Action = iota // start the cluster on it
+	Join                 // add it to the cluster
+	Finish               // an earlier apply added it, and did not get to check it
+	Mark                 // change its labels and taints
+	Verify               // its machine is changed, so see that it works afterwards
+	Remove               // delete the Node object of a machine that is gone
+)
+
+// Change is the work on one node.
+type Change struct {
+	Action  Action
+	Machine *state.Machine
+	// Marks are the labels and taints that it should have.
+	Marks state.Marks
+}
+
+// Changes lists the work on the nodes. It needs only the state, and touched: the
+// machines that the cloud's part of the plan changes.
+func Changes(s *state.State, pools []spec.Pool, touched map[string]bool) (changes []Change) {
+	for _, machine := range s.Roster.Retired {
+		changes = append(changes, Change{Action: Remove, Machine: machine})
+	}
+	marks := marksOf(pools)
+	started := s.Initialised
+	for _, machine := range s.Roster.Machines {
+		change := Change{Machine: machine, Marks: marks[machine.Pool]}
+		switch {
+		case !started && machine.Role == abi.RoleControlPlane:
+			// The roster keeps its order, so a rerun picks the same machine.
+			change.Action, started = Init, true
+		case !machine.HasJoined():
+			change.Action = Join
+		case machine.Stage == state.Joined:
+			change.Action = Finish
+		case !maps.Equal(machine.Marks.Labels, change.Marks.Labels) || !slices.Equal(machine.Marks.Taints, change.Marks.Taints):
+			change.Action = Mark
+		case touched[machine.Name]:
+			change.Action = Verify
+		default:
+			continue
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func marksOf(pools []spec.Pool) map[string]state.Marks {
+	hasWorkers := slices.ContainsFunc(pools, func(pool spec.Pool) bool { return pool.Role == abi.RoleWorker && pool.Count > 0 })
+	reserved := state.Taint{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}
+	all := map[string]state.Marks{}
+	for _, pool := range pools {
+		marks := state.Marks{Labels: map[string]string{PoolLabel: pool.Name}}
+		maps.Copy(marks.Labels, pool.Labels)
+		for _, taint := range pool.Taints {
+			marks.Taints = append(marks.Taints, state.Taint(taint))
+		}
+		stated := slices.ContainsFunc(marks.Taints, func(t state.Taint) bool { return t.Key == reserved.Key && t.Effect == reserved.Effect })
+		if pool.Role == abi.RoleControlPlane && hasWorkers && !stated {
+			marks.Taints = append(marks.Taints, reserved)
+		}
+		all[pool.Name] = marks
+	}
+	return all
+}

@@ -1,0 +1,73 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/graph"
+	"github.com/slipway/slipway/host/internal/node"
+	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/roster"
+)
+
+// member is the work on one node. Its tasks run one after another.
+type member struct {
+	*Run
+	Change
+	name string
+
+	node recipe.Node
+	conn *node.Conn
+	arch string
+
+	tokenFailures int
+}
+
+func (m *member) task(verb string) string { return verb + " " + m.name }
+
+// id is what the node's token and check pod are named after. Since it does not
+// change, an apply finds those that a killed one left.
+func (m *member) id() string { return "0" + roster.Suffix(m.name) }
+
+func (m *member) tasks() []graph.Task {
+	var tasks []graph.Task
+	then := func(task graph.Task) {
+		if len(tasks) > 0 {
+			task.After = append(task.After, tasks[len(tasks)-1].Name)
+		}
+		tasks = append(tasks, task)
+	}
+	if m.Action == Remove {
+		name := m.task("delete the node")
+		return []graph.Task{{Name: name, After: []string{reachAPI}, Run: m.await(name, m.remove, m.seeLogs)}}
+	}
+	machine := m.Infrastructure.Tasks(m.name)
+	if m.Action == Init || m.Action == Join {
+		then(graph.Task{Name: m.task("reach"), After: machine, Run: m.await(m.task("reach"), m.reach, m.seeConsole)})
+		then(graph.Task{Name: m.task("prepare"), Timeout: agentTimeout, Run: m.prepare})
+	}
+	switch {
+	case m.Action == Init:
+		then(graph.Task{Name: m.task("init"), After: []string{findEndpoint}, Timeout: agentTimeout, Run: m.init})
+	case m.Action == Join && m.Machine.Role == abi.RoleControlPlane:
+		// etcd takes one new member at a time.
+		then(graph.Task{Name: m.task("join"), After: []string{reachAPI}, Mutex: "slipway: etcd", Timeout: agentTimeout, Run: m.join})
+	case m.Action == Join:
+		then(graph.Task{Name: m.task("join"), After: []string{reachAPI}, Timeout: agentTimeout, Run: m.join})
+	}
+	then(graph.Task{Name: m.task("label"), After: append(machine, reachAPI), Run: m.await(m.task("label"), m.mark, m.seeLogs)})
+	if m.Action != Mark {
+		then(graph.Task{Name: m.task("check"), Run: m.await(m.task("check"), m.check, m.explainCheck)})
+	}
+	return tasks
+}
+
+func (m *member) seeLogs(context.Context) string {
+	return fmt.Sprintf("see `slipway logs %s`, and then apply again", m.name)
+}
+
+func (m *member) seeConsole(context.Context) string {
+	return "check in the cloud that the machine has booted and that this computer may reach its SSH port; " +
+		"then apply again, with a longer --wait if it is only slow"
+}

@@ -1,0 +1,162 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/graph"
+	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/node"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+const (
+	findEndpoint = "find the API server's address"
+	reachAPI     = "reach the API server"
+	// agentTimeout bounds one run of the agent, downloads included.
+	agentTimeout = 45 * time.Minute
+)
+
+// Plugin is the bootstrap interface of a plugin.
+type Plugin interface {
+	Bootstrap(context.Context, abi.BootstrapRequest) (abi.BootstrapResponse, error)
+	Endpoint(context.Context, abi.EndpointRequest) (abi.EndpointResponse, error)
+}
+
+// Infrastructure is the cloud's half of the same graph. To both methods, the
+// empty name stands for the resources that belong to no machine.
+type Infrastructure interface {
+	// Tasks names the tasks after which the machines' resources exist.
+	Tasks(machines ...string) []string
+	// Resources returns those resources, and all that they depend on.
+	Resources(machines ...string) []abi.Resource
+}
+
+// Run is the nodes' half of one apply.
+type Run struct {
+	Plugin         Plugin
+	Infrastructure Infrastructure
+	State          *state.Writer
+	Assets         *assets.Source
+	// Agent returns the agent's executable for an architecture.
+	Agent func(arch string) ([]byte, error)
+	// Patience is how long to wait for a machine, the API server or a pod.
+	Patience time.Duration
+	// Note reports what a task is doing.
+	Note func(task, text string)
+
+	// These are copied from the state, and do not change during the run.
+	cluster  abi.Cluster
+	registry string
+	secrets  state.Secrets
+
+	// Each of these is set by one task, and read only by those after it.
+	endpoint abi.EndpointResponse
+	api      *kube.Client
+
+	members []*member
+	mu      sync.Mutex
+	agents  map[string]node.Agent
+}
+
+// Tasks returns the graph that makes the changes. With none, it only records the
+// API server's address. The caller must call [Run.Close].
+func (r *Run) Tasks(changes []Change) []graph.Task {
+	controlPlanes := []string{""}
+	r.State.View(func(s *state.State) {
+		r.cluster, r.registry = s.Cluster, s.ImageRegistry
+		r.secrets = state.Secrets{PKI: s.Secrets.PKI, SSH: s.Secrets.SSH}
+		for _, machine := range s.Roster.Machines {
+			if machine.Role == abi.RoleControlPlane {
+				controlPlanes = append(controlPlanes, machine.Name)
+			}
+		}
+	})
+	tasks := []graph.Task{{
+		Name: findEndpoint, After: r.Infrastructure.Tasks(controlPlanes...),
+		Run: func(ctx context.Context) error { return r.findEndpoint(ctx, controlPlanes) },
+	}}
+	if len(changes) == 0 {
+		return tasks
+	}
+
+	api := graph.Task{Name: reachAPI, After: []string{findEndpoint}, Run: r.await(reachAPI, r.reachAPI, func(context.Context) string {
+		return "check that the control plane runs (`slipway logs MACHINE`), and that this computer may reach " + r.endpoint.External
+	})}
+	for _, change := range changes {
+		m := &member{Run: r, Change: change, name: change.Machine.Name}
+		r.members = append(r.members, m)
+		tasks = append(tasks, m.tasks()...)
+		if change.Action == Init {
+			api.After = append(api.After, m.task("init"))
+		}
+	}
+	return append(tasks, api)
+}
+
+// Close ends the connections to the machines.
+func (r *Run) Close() {
+	for _, m := range r.members {
+		m.hangUp()
+	}
+}
+
+func (r *Run) findEndpoint(ctx context.Context, controlPlanes []string) error {
+	found, err := r.Plugin.Endpoint(ctx, abi.EndpointRequest{Cluster: r.cluster, Resources: r.Infrastructure.Resources(controlPlanes...)})
+	if err != nil {
+		return err
+	}
+	host, _, err1 := net.SplitHostPort(found.External)
+	_, _, err2 := net.SplitHostPort(found.Internal)
+	if err1 != nil || err2 != nil {
+		return fmt.Errorf("the plugin gave the addresses %q and %q, which are not host:port; report this to the plugin's author", found.External, found.Internal)
+	}
+	var before abi.EndpointResponse
+	var fixed bool
+	r.State.View(func(s *state.State) { before, fixed = s.Endpoint, s.Initialised })
+	// No certificate or node holds the external port, so that may move.
+	if oldHost, _, _ := net.SplitHostPort(before.External); fixed && (oldHost != host || before.Internal != found.Internal) {
+		return fmt.Errorf("the cluster was made with the addresses %s and %s, which cannot change, but the cloud now has %s and %s; give the load balancer its old addresses back",
+			before.External, before.Internal, found.External, found.Internal)
+	}
+	r.endpoint = found
+	return r.State.Update(func(s *state.State) { s.Endpoint = found })
+}
+
+func (r *Run) reachAPI(ctx context.Context) (err error) {
+	if r.api == nil {
+		access, err := AdminAccess(r.cluster.Name, r.endpoint.External, r.secrets.PKI, 24*time.Hour)
+		if err == nil {
+			r.api, err = kube.NewClient(access)
+		}
+		if err != nil {
+			return fatal{err}
+		}
+	}
+	if err = r.api.Ready(ctx); err == nil && r.cluster.Network.CNI == kube.CNIRoutes {
+		err = r.api.AllowRoutes(ctx)
+	}
+	return err
+}
+
+func (r *Run) agentFor(arch string) (node.Agent, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if agent, ok := r.agents[arch]; ok {
+		return agent, nil
+	}
+	binary, err := r.Agent(arch)
+	if err != nil {
+		return node.Agent{}, err
+	}
+	if r.agents == nil {
+		r.agents = map[string]node.Agent{}
+	}
+	r.agents[arch] = node.NewAgent(binary)
+	return r.agents[arch], nil
+}

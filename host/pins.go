@@ -1,0 +1,154 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// stored returns the cluster's state, or nil if it has none. It refuses a state
+// that is another cluster's, and a file whose cluster was made under another name.
+func (c *Cluster) stored(allowRename bool) (*state.State, error) {
+	s, err := c.store.Load()
+	if errors.Is(err, state.ErrNone) {
+		if allowRename || c.spec.IsSet("state") {
+			return nil, nil
+		}
+		// The default folder is named after the cluster, so a new name finds no state.
+		siblings := c.store.Siblings()
+		for _, dir := range slices.Sorted(maps.Keys(siblings)) {
+			if other := siblings[dir]; other.File == filepath.Base(c.spec.Path) {
+				return nil, spec.Problems{c.spec.Problem("name",
+					fmt.Sprintf("this file made the cluster %q, and a cluster's name cannot change", other.Cluster.Name),
+					"change it back, or apply with --new to make a second cluster beside it")}
+			}
+		}
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	check := frozen{spec: c.spec}
+	check.key("name", s.Cluster.Name, c.spec.Name)
+	check.key("provider", s.Provider, c.module.Manifest().Name)
+	return s, check.err()
+}
+
+// existing returns the state of a cluster that has been applied.
+func (c *Cluster) existing() (*state.State, error) {
+	s, err := c.stored(false)
+	if s == nil && err == nil {
+		err = fmt.Errorf("the cluster %q has no state in %s; make it with `slipway apply`, or restore that folder", c.spec.Name, c.store.Dir)
+	}
+	return s, err
+}
+
+// blank returns the state of a cluster that is yet to be made.
+func (c *Cluster) blank(id string) *state.State {
+	s := &state.State{Provider: c.module.Manifest().Name, Cluster: c.spec.Cluster}
+	s.Cluster.ID = id
+	return s
+}
+
+// adopt brings the file's wishes into the state. What the file leaves unsaid
+// stays as it was first chosen, and what cannot change is refused.
+func (c *Cluster) adopt(s *state.State) error {
+	was, now := s.Cluster, c.spec.Cluster
+	now.ID, now.Pins, now.Cloud = was.ID, was.Pins, abi.Values{}
+	maps.Copy(now.Cloud, c.spec.Cloud)
+
+	check := frozen{spec: c.spec}
+	check.text("network.domain", was.Network.Domain, &now.Network.Domain)
+	check.text("network.cni", was.Network.CNI, &now.Network.CNI)
+	check.text("api.load_balancer", string(was.API.LoadBalancer), (*string)(&now.API.LoadBalancer))
+	check.list("network.nodes", was.Network.Nodes, &now.Network.Nodes)
+	check.list("network.pods", was.Network.Pods, &now.Network.Pods)
+	check.list("network.services", was.Network.Services, &now.Network.Services)
+	check.key("api.name", was.API.Name, now.API.Name)
+
+	if s.Pins.Cloud == nil {
+		s.Pins.Cloud = abi.Values{}
+	}
+	for _, key := range c.module.Manifest().Config {
+		if _, pinned := s.Pins.Cloud[key.Name]; !pinned && key.Default != nil {
+			s.Pins.Cloud[key.Name] = key.Default
+		}
+		if pin, pinned := s.Pins.Cloud[key.Name]; pinned && !c.spec.IsSet("cloud."+key.Name) {
+			now.Cloud[key.Name] = pin
+		}
+		// A key that the plugin has gained since is at its default for this cluster.
+		old, had := was.Cloud[key.Name]
+		if !had {
+			old = s.Pins.Cloud[key.Name]
+		}
+		if key.Immutable && !state.SameValue(old, now.Cloud[key.Name]) {
+			check.key("cloud."+key.Name, strings.Trim(string(old), `"`), strings.Trim(string(now.Cloud[key.Name]), `"`))
+		}
+	}
+
+	if !c.spec.IsSet("kubernetes") {
+		now.Kubernetes = was.Kubernetes
+	}
+	if s.Initialised {
+		check.reason = "this version of Slipway cannot change that in a running cluster"
+		check.key("kubernetes", was.Kubernetes, now.Kubernetes)
+		check.key("api.extra_names", strings.Join(slices.Sorted(slices.Values(was.API.ExtraNames)), ", "), strings.Join(slices.Sorted(slices.Values(now.API.ExtraNames)), ", "))
+		check.key("assets.image_registry", s.ImageRegistry, c.spec.Assets.ImageRegistry)
+	}
+
+	versions := assets.DefaultVersions()
+	maps.Copy(versions, s.Pins.Versions)
+	s.Cluster, s.Pins.Versions, s.ImageRegistry, s.File = now, versions, c.spec.Assets.ImageRegistry, filepath.Base(c.spec.Path)
+	return check.err()
+}
+
+// frozen collects changes to keys that cannot change.
+type frozen struct {
+	spec     *spec.Cluster
+	reason   string
+	problems spec.Problems
+}
+
+func (f *frozen) key(key, was, now string) {
+	if was == now {
+		return
+	}
+	reason := f.reason
+	if reason == "" {
+		reason = "that cannot change once the cluster exists"
+	}
+	had, mend := fmt.Sprintf("with %q", was), "change it back"
+	if was == "" {
+		had, mend = "without this key", "remove it"
+	}
+	f.problems = append(f.problems, f.spec.Problem(key, fmt.Sprintf("the cluster was made %s, and %s", had, reason), mend+", or make a new cluster"))
+}
+
+// text and list are for keys that have a default, which is pinned.
+func (f *frozen) text(key, was string, now *string) {
+	if !f.spec.IsSet(key) {
+		*now = was
+	}
+	f.key(key, was, *now)
+}
+
+func (f *frozen) list(key string, was []string, now *[]string) {
+	if !f.spec.IsSet(key) {
+		*now = was
+	}
+	f.key(key, strings.Join(was, ", "), strings.Join(*now, ", "))
+}
+
+func (f *frozen) err() error {
+	if len(f.problems) == 0 {
+		return nil
+	}
+	return f.problems
+}

@@ -1,0 +1,124 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/capability"
+	"github.com/slipway/slipway/host/internal/localcloud"
+	"github.com/slipway/slipway/host/internal/sandbox"
+	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/internal/builtin"
+)
+
+// Plugins returns the manifests of the built-in plugins.
+func Plugins(ctx context.Context) (manifests []abi.Manifest, err error) {
+	for _, name := range builtin.Names() {
+		manifest, err := describe(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, manifest)
+	}
+	return manifests, nil
+}
+
+// Example returns a commented cluster file for a provider.
+func Example(ctx context.Context, provider, name string) ([]byte, error) {
+	if !isReference(provider) {
+		provider = strings.ToLower(provider)
+	}
+	manifest, err := describe(ctx, provider)
+	if err != nil {
+		return nil, err
+	}
+	return spec.Example(name, provider, manifest)
+}
+
+func describe(ctx context.Context, provider string) (abi.Manifest, error) {
+	module, err := loadModule(ctx, provider, nil)
+	if err != nil {
+		return abi.Manifest{}, err
+	}
+	return module.Manifest(), module.Close(ctx)
+}
+
+// isReference tells a path or a URL from the name of a built-in plugin.
+func isReference(provider string) bool { return strings.ContainsAny(provider, `/\.:`) }
+
+func loadModule(ctx context.Context, provider string, wasm []byte) (*sandbox.Module, error) {
+	if wasm == nil {
+		names := builtin.Names()
+		mend := "use one of the built-in plugins: " + strings.Join(names, ", ")
+		if isReference(provider) {
+			return nil, fmt.Errorf("%q is not built in, so it may run only with permissions that you grant, and this version of Slipway cannot grant any; %s", provider, mend)
+		}
+		if !slices.Contains(names, provider) {
+			if near := spec.Suggest(provider, names); near != "" {
+				mend = fmt.Sprintf("did you mean `%s`?", near)
+			}
+			return nil, fmt.Errorf("there is no plugin %q; %s", provider, mend)
+		}
+		var err error
+		if wasm, err = builtin.Plugin(provider); err != nil {
+			return nil, err
+		}
+	}
+	return sandbox.Compile(ctx, provider, wasm, sandbox.Options{CacheDir: cachePath("compiled")})
+}
+
+// validator lets the cluster file be checked by a plugin that can reach nothing.
+type validator struct{ *sandbox.Module }
+
+func (v validator) Validate(ctx context.Context, request abi.ValidateRequest) (abi.ValidateResponse, error) {
+	plugin := v.Open(nil)
+	defer func() { _ = plugin.Close(ctx) }()
+	return plugin.Validate(ctx, request)
+}
+
+// connect gives the plugin its capabilities. source may be nil if no machine is
+// to be made.
+func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source) (plugin *sandbox.Plugin, hangUp func(), err error) {
+	manifest := c.module.Manifest()
+	caps, err := capability.New(capability.Config{
+		Manifest:  manifest,
+		Cloud:     cluster.Cloud,
+		Endpoints: c.spec.Endpoints,
+		Services:  map[abi.Feature]http.Handler{abi.FeatureLocalCloud: c.localCloud(source)},
+		Dir:       c.store.PluginDir(),
+		Files:     c.spec.Files,
+		Log: func(level, message string) {
+			if abi.LogLevel(level) != abi.LogDebug {
+				c.notice("plugin %s: %s: %s", manifest.Name, level, message)
+			}
+		},
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	plugin = c.module.Open(caps)
+	return plugin, func() {
+		_ = plugin.Close(context.Background())
+		caps.Close()
+	}, nil
+}
+
+func (c *Cluster) localCloud(source *assets.Source) http.Handler {
+	options := localcloud.Options{Progress: func(message string) { c.notice("%s", message) }}
+	if source != nil && source.Bundled() {
+		options.Image = func(context.Context) (tarPath, sha256 string, err error) {
+			image, ok := source.MachineImage(runtime.GOARCH)
+			if !ok {
+				return "", "", fmt.Errorf("the bundle has no machine image for %s; use a bundle that has one, or none", runtime.GOARCH)
+			}
+			return image.Path, image.SHA256, nil
+		}
+	}
+	return localcloud.New(options)
+}

@@ -1,0 +1,149 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/plan"
+	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// Plan is a list of changes, each after those that it needs.
+type Plan struct {
+	Changes  []Change `json:"changes"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Action is what a [Change] does.
+type Action string
+
+// The actions.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+)
+
+// nodeKind is the kind of the changes that are to Kubernetes, and not to the cloud.
+const nodeKind = "node"
+
+// Change is what happens to one resource of the cloud, or to one "node".
+type Change struct {
+	Action Action  `json:"action"`
+	Kind   string  `json:"kind"`
+	Name   string  `json:"name"`
+	Fields []Field `json:"fields"`
+	// Reason says why, where the fields do not.
+	Reason string `json:"reason,omitempty"`
+	// After lists, as "kind/name", resources that must be ready first.
+	After []string `json:"after,omitempty"`
+}
+
+// Field is a value that is set or changed.
+type Field struct {
+	Name string `json:"name"`
+	// Old and New are JSON. Neither is set if the field is sensitive. The string
+	// "(known after apply)" stands for what another change will bring.
+	Old               json.RawMessage `json:"old,omitempty"`
+	New               json.RawMessage `json:"new,omitempty"`
+	Sensitive         bool            `json:"sensitive,omitempty"`
+	ForcesReplacement bool            `json:"forces_replacement,omitempty"`
+}
+
+func (d *draft) report() *Plan {
+	report := &Plan{Changes: []Change{}}
+	machines := map[string]string{}
+	for _, step := range d.changes.Steps {
+		if step.IsMachine() {
+			machines[step.Machine] = step.String()
+		}
+		if step.Action != plan.Keep {
+			report.Changes = append(report.Changes, stepChange(step, d.replaces))
+		}
+	}
+	var first []string
+	for _, node := range d.nodes {
+		if node.Action == provision.Verify {
+			continue
+		}
+		change := nodeChange(node)
+		if machine, ok := machines[change.Name]; ok {
+			change.After = append([]string{machine}, first...)
+		}
+		if node.Action == provision.Init {
+			first = []string{nodeKind + "/" + change.Name}
+		}
+		report.Changes = append(report.Changes, change)
+	}
+	report.addDeletions(d.changes, "the cluster no longer needs it")
+	return report
+}
+
+func (p *Plan) addDeletions(changes *plan.Plan, reason string) {
+	for _, deletion := range changes.Deletions {
+		p.Changes = append(p.Changes, Change{Action: Delete, Kind: deletion.Kind, Name: printable(deletion.Name), Fields: []Field{}, Reason: reason})
+	}
+	for _, warning := range changes.Warnings {
+		p.Warnings = append(p.Warnings, printable(warning))
+	}
+}
+
+func stepChange(step *plan.Step, replaces map[string]string) Change {
+	change := Change{Action: Action(step.Action), Kind: step.Kind, Name: step.Name, Fields: []Field{}}
+	var forcing []string
+	for _, diff := range step.Fields {
+		field := Field{Name: diff.Name, Sensitive: diff.Sensitive, ForcesReplacement: step.Action == plan.Replace && diff.Change == abi.ChangeReplace}
+		if !diff.Sensitive {
+			field.Old, field.New = diff.Old, diff.New
+		}
+		if field.ForcesReplacement {
+			forcing = append(forcing, diff.Name)
+		}
+		change.Fields = append(change.Fields, field)
+	}
+	for _, need := range step.Needs {
+		change.After = append(change.After, need.String())
+	}
+	switch {
+	case step.Action == plan.Await:
+		change.Action, change.Reason = Create, "an earlier apply began it"
+	case step.Action == plan.Replace:
+		change.Reason = strings.Join(forcing, " and ") + " cannot change in place"
+	case step.IsMachine() && replaces[step.Machine] != "":
+		change.Reason = fmt.Sprintf("it takes the place of %s, which is gone", replaces[step.Machine])
+	}
+	return change
+}
+
+func nodeChange(node provision.Change) Change {
+	change := Change{Action: Create, Kind: nodeKind, Name: node.Machine.Name, Fields: []Field{}}
+	switch node.Action {
+	case provision.Init:
+		change.Reason = "it starts the control plane"
+	case provision.Join:
+		change.Reason = "it joins as a " + string(node.Machine.Role) + " node"
+	case provision.Finish:
+		change.Action, change.Reason = Update, "it has yet to be seen running a pod"
+	case provision.Remove:
+		change.Action, change.Reason = Delete, "its machine is gone"
+	case provision.Mark:
+		change.Action = Update
+		was, now := markFields(node.Machine.Marks), markFields(node.Marks)
+		for i, name := range []string{"labels", "taints"} {
+			if !state.SameValue(was[i], now[i]) {
+				change.Fields = append(change.Fields, Field{Name: name, Old: was[i], New: now[i]})
+			}
+		}
+	}
+	return change
+}
+
+func markFields(marks state.Marks) [2]json.RawMessage {
+	labels, _ := json.Marshal(marks.Labels)
+	taints, _ := json.Marshal(append([]state.Taint{}, marks.Taints...))
+	return [2]json.RawMessage{labels, taints}
+}

@@ -1,0 +1,175 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// Status is a cluster's health.
+type Status struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Endpoint is the API server's URL, once it has one.
+	Endpoint string          `json:"endpoint"`
+	Machines []MachineStatus `json:"machines"`
+}
+
+// MachineStatus is one machine's health.
+type MachineStatus struct {
+	Name  string   `json:"name"`
+	Role  abi.Role `json:"role"`
+	Pool  string   `json:"pool"`
+	Ready bool     `json:"ready"`
+	// Reason says why it is not ready.
+	Reason  string `json:"reason,omitempty"`
+	Address string `json:"address,omitempty"`
+	// Version is its kubelet's.
+	Version string `json:"version,omitempty"`
+}
+
+// Status asks the API server about each machine. If the server does not answer,
+// it returns both an error and what the state alone tells.
+func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+	s, err := c.unsealed()
+	if err != nil {
+		return nil, err
+	}
+	var nodes map[string]kube.Node
+	if s.Initialised {
+		var client *kube.Client
+		if _, client, err = admin(s, s.Endpoint.External, time.Hour); err == nil {
+			nodes, err = client.Nodes(ctx)
+		}
+		err = unreachable(s, err)
+	}
+	status := &Status{Name: s.Cluster.Name, ID: s.Cluster.ID, Machines: []MachineStatus{}}
+	if s.Endpoint.External != "" {
+		status.Endpoint = "https://" + publicAddress(s)
+	}
+	for _, machine := range s.Roster.Machines {
+		node, found := nodes[machine.Node]
+		switch {
+		case !found && !machine.HasJoined():
+			node.Reason = "it has not joined yet"
+		case err != nil:
+			node.Reason = "the API server does not answer"
+		case !found:
+			node.Reason = "its Node object is gone"
+		}
+		status.Machines = append(status.Machines, MachineStatus{
+			Name: machine.Name, Role: machine.Role, Pool: machine.Pool, Address: machine.NodeIP,
+			Ready: node.Ready, Reason: printable(node.Reason), Version: printable(node.Version),
+		})
+	}
+	return status, safe(err)
+}
+
+// Machines returns the names on the cluster's roster. It reads only the state.
+func (c *Cluster) Machines() (names []string, err error) {
+	s, err := c.existing()
+	if err != nil {
+		return nil, err
+	}
+	for _, machine := range s.Roster.Machines {
+		names = append(names, machine.Name)
+	}
+	return names, nil
+}
+
+// Endpoint returns the API server's URL. It reads only the state.
+func (c *Cluster) Endpoint() (string, error) {
+	s, err := c.existing()
+	if err != nil {
+		return "", err
+	}
+	if s.Endpoint.External == "" {
+		return "", errors.New("the cluster has no API address yet; finish it with `slipway apply`")
+	}
+	return "https://" + publicAddress(s), nil
+}
+
+// DefaultTTL is the default of [KubeconfigOptions.TTL].
+const DefaultTTL = 30 * 24 * time.Hour
+
+// KubeconfigOptions are optional settings for [Cluster.Kubeconfig].
+type KubeconfigOptions struct {
+	// TTL is how long its certificate is valid.
+	TTL time.Duration
+	// Merge adds it to the user's own kubeconfig too, as the current context.
+	Merge bool
+}
+
+// Kubeconfig issues an administrator's kubeconfig, and proves that it works.
+func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]byte, error) {
+	if options.TTL == 0 {
+		options.TTL = DefaultTTL
+	} else if options.TTL < time.Minute {
+		return nil, fmt.Errorf("a lifetime of %s is too short for a kubeconfig; give at least 1m", options.TTL)
+	}
+	s, err := c.unsealed()
+	if err != nil {
+		return nil, err
+	}
+	if !s.Initialised {
+		return nil, errors.New("the control plane has not been started yet; finish the cluster with `slipway apply`")
+	}
+	access, client, err := admin(s, publicAddress(s), options.TTL)
+	if err == nil {
+		err = unreachable(s, client.Ready(ctx))
+	}
+	if err != nil {
+		return nil, safe(err)
+	}
+	if options.Merge {
+		path, err := access.Merge()
+		if err != nil {
+			return nil, err
+		}
+		c.notice("Added the context %s to %s, and made it the current one.", access.Context(), path)
+	}
+	return access.Kubeconfig()
+}
+
+func (c *Cluster) unsealed() (*state.State, error) {
+	s, err := c.existing()
+	if err != nil {
+		return nil, err
+	}
+	return s, s.Unseal(keyring())
+}
+
+// publicAddress is the API server's host:port, under the user's own name for it.
+func publicAddress(s *state.State) string {
+	if _, port, err := net.SplitHostPort(s.Endpoint.External); err == nil && s.Cluster.API.Name != "" {
+		return net.JoinHostPort(s.Cluster.API.Name, port)
+	}
+	return s.Endpoint.External
+}
+
+func admin(s *state.State, address string, lifetime time.Duration) (kube.Access, *kube.Client, error) {
+	access, err := provision.AdminAccess(s.Cluster.Name, address, s.Secrets.PKI, lifetime)
+	if err != nil {
+		return access, nil, err
+	}
+	client, err := kube.NewClient(access)
+	return access, client, err
+}
+
+func unreachable(s *state.State, err error) error {
+	if err == nil {
+		return nil
+	}
+	mend := "`slipway plan` shows whether a machine has stopped or is gone"
+	if name := s.Cluster.API.Name; name != "" {
+		mend = fmt.Sprintf("check that %s leads to %s; %s", name, s.Endpoint.External, mend)
+	}
+	return fmt.Errorf("the API server does not answer: %w; %s", err, mend)
+}
