@@ -51,6 +51,10 @@ type BootstrapResponse struct {
 	// PushAssets says that the host is close by, so that it should download
 	// each program once and send it, rather than have every node download it.
 	PushAssets bool `json:"push_assets,omitempty"`
+	// AssetDir is a folder on the machine that may hold the host's bundle, or
+	// files named by their SHA-256. What is found there, and has the right hash,
+	// is neither sent nor downloaded.
+	AssetDir string `json:"asset_dir,omitempty"`
 	// Before and After run on the machine, before and after kubeadm.
 	Before []NodeTask `json:"before,omitempty"`
 	After  []NodeTask `json:"after,omitempty"`

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -111,7 +112,11 @@ func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source) (plugin *s
 
 func (c *Cluster) localCloud(source *assets.Source) http.Handler {
 	options := localcloud.Options{Progress: func(message string) { c.notice("%s", message) }}
-	if source != nil && source.Bundled() {
+	if source == nil {
+		return localcloud.New(options)
+	}
+	options.Shared = cmp.Or(c.spec.Assets.Bundle, cachePath("assets"))
+	if source.Bundled() {
 		options.Image = func(context.Context) (tarPath, sha256 string, err error) {
 			image, ok := source.MachineImage(runtime.GOARCH)
 			if !ok {

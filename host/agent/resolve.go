@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/slipway/slipway/host/internal/node/protocol"
 )
 
 // resolve, run in a pod, waits until the cluster's DNS knows a name.
@@ -32,6 +34,7 @@ func resolve(ctx context.Context, name string) error {
 			}()
 		case last = <-answers:
 			if last == nil {
+				fmt.Println(protocol.Resolved)
 				return nil
 			}
 		case <-ctx.Done():

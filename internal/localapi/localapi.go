@@ -62,6 +62,8 @@ type Spec struct {
 
 	// Network is the one that a machine or a load balancer is on.
 	Network string `json:"network,omitempty"`
+	// Background makes a machine yield the processors to others.
+	Background bool `json:"background,omitempty"`
 	// Selector picks a load balancer's targets among that network's machines.
 	Selector Labels `json:"selector,omitempty"`
 }

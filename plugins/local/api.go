@@ -47,6 +47,7 @@ type resource struct {
 	Selector map[string]string `json:"selector,omitempty"`
 
 	// Only sent.
+	Background     bool     `json:"background,omitempty"`
 	AuthorizedKeys []string `json:"authorized_keys,omitempty"`
 	HostKey        string   `json:"host_key,omitempty"`
 

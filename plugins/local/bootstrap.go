@@ -10,6 +10,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		NodeIP:       out.Address,
 		SharedKernel: true,
 		PushAssets:   true,
+		AssetDir:     "/mnt/assets",
 	}, err
 }
 

@@ -36,6 +36,7 @@ var machine = sdk.Kind[machineSpec, outputs]{
 		labels[labelRole] = string(w.Spec.Role)
 		return create(machines, resource{
 			Name: w.Name, Labels: labels, Network: w.Spec.Network.Get(),
+			Background:     w.Spec.Role == abi.RoleWorker, // so that no pod starves etcd
 			AuthorizedKeys: w.Access.AuthorizedKeys, HostKey: w.Access.HostKey,
 		})
 	},

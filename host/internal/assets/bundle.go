@@ -80,3 +80,19 @@ func (s *Source) bundledFile(ctx context.Context, a Asset) (string, error) {
 		return path, nil
 	})
 }
+
+// Find looks for an asset in a folder that is a bundle or a [Store], and reports
+// whether the file there has the asset's hash.
+func Find(dir string, a Asset) (path string, ok bool) {
+	if dir == "" {
+		return "", false
+	}
+	path = Store{Dir: dir}.Path(a.SHA256)
+	if source, err := Open(Options{Bundle: dir}); err == nil {
+		if i := slices.IndexFunc(source.listed, func(f bundle.File) bool { return f.SHA256 == a.SHA256 }); i >= 0 {
+			path = source.asset(source.listed[i]).Path
+		}
+	}
+	got, err := hashFile(path)
+	return path, err == nil && got == a.SHA256
+}

@@ -17,14 +17,13 @@ import (
 // system:masters, it can be unbound.
 const AdminGroup = "kubeadm:cluster-admins"
 
-// Access is a way into a cluster, by certificate or by token.
+// Access is a way into a cluster.
 type Access struct {
 	Cluster string
 	// Server is a URL, and CA the certificates that it must chain to.
 	Server, CA string
 	User       string
 	Identity   pki.Key
-	Token      string
 }
 
 // Context names the entries that the access has in a kubeconfig.
@@ -32,7 +31,7 @@ func (a Access) Context() string { return a.User + "@" + a.Cluster }
 
 func (a Access) addTo(config *clientcmdapi.Config) {
 	config.Clusters[a.Cluster] = &clientcmdapi.Cluster{Server: a.Server, CertificateAuthorityData: []byte(a.CA)}
-	config.AuthInfos[a.Context()] = &clientcmdapi.AuthInfo{ClientCertificateData: []byte(a.Identity.Public), ClientKeyData: []byte(a.Identity.Private), Token: a.Token}
+	config.AuthInfos[a.Context()] = &clientcmdapi.AuthInfo{ClientCertificateData: []byte(a.Identity.Public), ClientKeyData: []byte(a.Identity.Private)}
 	context := config.Contexts[a.Context()]
 	if context == nil { // an old one keeps its namespace
 		context = clientcmdapi.NewContext()

@@ -34,16 +34,16 @@ func (k Check) podName() string { return "slipway-check-" + k.ID }
 // RunCheck takes a check one step further. It returns nil once it has passed,
 // and until then what it is waiting for.
 func (c *Client) RunCheck(ctx context.Context, check Check) error {
-	node, err := c.node(ctx, check.Node)
-	if err != nil || check.Domain == "" {
-		return err
-	}
-	if summary := summarize(node); !summary.Ready {
-		return fmt.Errorf("the node is not Ready: %s", summary.Reason)
-	}
 	var pod corev1.Pod
-	err = c.request(http.MethodGet).Namespace(systemNamespace).Resource("pods").Name(check.podName()).Do(ctx).Into(&pod)
+	err := c.request(http.MethodGet).Namespace(systemNamespace).Resource("pods").Name(check.podName()).Do(ctx).Into(&pod)
 	if apierrors.IsNotFound(err) {
+		var node *corev1.Node
+		if node, err = c.node(ctx, check.Node); err != nil || check.Domain == "" {
+			return err
+		}
+		if summary := summarize(node); !summary.Ready {
+			return fmt.Errorf("the node is not Ready: %s", summary.Reason)
+		}
 		err = c.request(http.MethodPost).Namespace(systemNamespace).Resource("pods").Body(check.pod()).Do(ctx).Into(&pod)
 	}
 	if err != nil {
@@ -58,6 +58,11 @@ func (c *Client) RunCheck(ctx context.Context, check Check) error {
 			ended := cmp.Or(now.Terminated, last)
 			return fmt.Errorf("a pod on the node failed: %s", strings.TrimSpace(cmp.Or(ended.Message, ended.Reason)))
 		case now.Running != nil:
+			// Its log tells of success a second or two before its status does.
+			log, _ := c.request(http.MethodGet).Namespace(systemNamespace).Resource("pods").Name(pod.Name).SubResource("log").DoRaw(ctx)
+			if strings.HasPrefix(string(log), protocol.Resolved) {
+				return nil
+			}
 			return errors.New("a pod runs on the node, but the cluster's DNS does not answer it")
 		}
 	}

@@ -151,6 +151,23 @@ func delegate(dir string) error {
 	return err
 }
 
+// weigh gives a background machine a tenth of the usual claim on the processors.
+// It matters only while they are all busy.
+func (groups cgroups) weigh(background bool) error {
+	if !background {
+		return nil
+	}
+	for _, g := range groups {
+		// Each hierarchy has one of these files at most.
+		for file, value := range map[string]string{"cpu.shares": "102", "cpu.weight": "10"} {
+			if err := ignoreMissing(setKernelFile(filepath.Join(g.Path, file), value)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // join moves this process into a child of each cgroup, which it makes.
 func (groups cgroups) join(child string) error {
 	for _, g := range groups {

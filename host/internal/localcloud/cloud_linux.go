@@ -17,6 +17,7 @@ const requestTimeout = 50 * time.Second
 type cloud struct {
 	store  store
 	images *images
+	shared string
 	// broken is why the options cannot be used.
 	broken error
 }
@@ -27,6 +28,7 @@ func newBackend(options Options) localapi.Backend {
 	return &cloud{
 		store:  store(dir),
 		images: &images{dir: cache, source: options.Image, progress: options.Progress},
+		shared: options.Shared,
 		broken: errors.Join(dirErr, cacheErr),
 	}
 }
@@ -72,7 +74,7 @@ func (c *cloud) Create(ctx context.Context, kind localapi.Kind, request localapi
 			return err
 		}
 		if kind == localapi.Machines {
-			if err := makeDisk(e.dir(), image, resource, request); err != nil {
+			if err := errors.Join(makeDisk(e.dir(), image, resource, request), linkShared(e.dir(), c.shared)); err != nil {
 				return err
 			}
 		}

@@ -40,6 +40,7 @@ func runInit(e entry) error {
 	}
 	for _, step := range []func() error{
 		func() error { return dropInherited(consoleFD) },
+		func() error { return t.Cgroups.weigh(machine.Background) },
 		func() error { return t.Cgroups.join(machineGroup) },
 		// The new namespace's root is the cgroup that we are in now.
 		func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) },
@@ -49,7 +50,7 @@ func runInit(e entry) error {
 		func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "") },
 		func() error { return os.Chdir(e.dir()) },
 		mountDisk,
-		enterRoot,
+		func() error { return withShared(enterRoot) },
 		mountKernel,
 		func() error { return mountCgroups(t.Cgroups) },
 		makeDevices,

@@ -31,6 +31,8 @@ type Options struct {
 	// ImageCache holds unpacked images, by hash, and may be shared between
 	// clouds. The default is /var/cache/slipway-local.
 	ImageCache string
+	// Shared is a folder that the machines made from now on can read, as /mnt/assets.
+	Shared string
 	// Progress is told of slow work, from any goroutine.
 	Progress func(message string)
 }

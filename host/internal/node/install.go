@@ -24,7 +24,7 @@ func NewAgent(binary []byte) Agent {
 }
 
 const (
-	inspectScript = `uname -m; if [ -f "$1" ]; then sha256sum "$1"; fi`
+	inspectScript = `uname -m; stat --file-system --format=%T /sys/fs/cgroup; if [ -f "$1" ]; then sha256sum "$1"; fi`
 	// An upload that is cut short fails the check, and so is never installed.
 	uploadScript = `
 new=$(mktemp "$1.XXXXXX")
@@ -35,26 +35,33 @@ chmod 755 "$new"
 mv "$new" "$1"`
 )
 
-// Install uploads the agent unless the machine has this very one, and returns
-// the machine's architecture in Go's words.
-func (c *Conn) Install(ctx context.Context, agentFor func(arch string) (Agent, error)) (arch string, err error) {
+// Facts are what a machine says of itself.
+type Facts struct {
+	// Arch is in Go's words.
+	Arch     string
+	CgroupV1 bool
+}
+
+// Install uploads the agent, unless the machine has this very one.
+func (c *Conn) Install(ctx context.Context, agentFor func(arch string) (Agent, error)) (Facts, error) {
 	var output bytes.Buffer
 	if err := c.script(ctx, nil, &output, inspectScript, protocol.AgentPath); err != nil {
-		return "", fmt.Errorf("running a command as root: %w", err)
+		return Facts{}, fmt.Errorf("running a command as root: %w", err)
 	}
-	processor, installed, _ := strings.Cut(output.String(), "\n")
-	arch = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[processor]
-	if arch == "" {
-		return "", fmt.Errorf("the machine's processor is %q; use a type with an amd64 or arm64 one", processor)
+	processor, rest, _ := strings.Cut(output.String(), "\n")
+	cgroups, installed, _ := strings.Cut(rest, "\n")
+	facts := Facts{Arch: map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[processor], CgroupV1: cgroups != "cgroup2fs"}
+	if facts.Arch == "" {
+		return Facts{}, fmt.Errorf("the machine's processor is %q; use a type with an amd64 or arm64 one", processor)
 	}
-	agent, err := agentFor(arch)
+	agent, err := agentFor(facts.Arch)
 	if err != nil {
-		return "", err
+		return Facts{}, err
 	}
 	if !strings.HasPrefix(installed, agent.sha256) {
 		if err := c.script(ctx, bytes.NewReader(agent.binary), nil, uploadScript, protocol.AgentPath, agent.sha256); err != nil {
-			return "", fmt.Errorf("uploading the agent: %w", err)
+			return Facts{}, fmt.Errorf("uploading the agent: %w", err)
 		}
 	}
-	return arch, nil
+	return facts, nil
 }

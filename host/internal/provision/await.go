@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	shortestWait = 50 * time.Millisecond
+	shortestWait = 100 * time.Millisecond
 	longestWait  = 3 * time.Second
 	// quietFor is how long a wait may last before the user is told its reason.
 	quietFor = 5 * time.Second

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -11,8 +12,10 @@ import (
 // These are the steps that need only the API server. Each is one attempt.
 
 func (m *member) mark(ctx context.Context) error {
-	if err := m.api.DeleteToken(ctx, m.id()); err != nil {
-		return err
+	if m.Machine.Role == abi.RoleControlPlane { // it may be the one that ran init
+		if err := m.api.DeleteToken(ctx, m.id()); err != nil {
+			return err
+		}
 	}
 	if err := m.api.MarkNode(ctx, m.Machine.Node, m.Machine.Marks, m.Marks); err != nil {
 		return err
@@ -53,9 +56,6 @@ func (m *member) explainCheck(ctx context.Context) string {
 }
 
 func (m *member) remove(ctx context.Context) error {
-	if err := m.api.DeleteToken(ctx, m.id()); err != nil {
-		return err
-	}
 	if err := m.api.DeleteNode(ctx, m.Machine.Node); err != nil {
 		return err
 	}

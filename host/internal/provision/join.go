@@ -2,11 +2,8 @@ package provision
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"github.com/slipway/slipway/abi"
-	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
@@ -18,29 +15,16 @@ func (m *member) init(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	plan.Steps = append(plan.Steps, m.rest...)
 	return m.enter(ctx, "init", plan)
 }
 
-// join makes the node's token only now, so no slow boot can outlast it.
 func (m *member) join(ctx context.Context) error {
-	token, err := m.api.CreateToken(ctx, m.id(), "Slipway: the join of "+m.name)
+	plan, err := m.node.Join(m.secrets.PKI, m.endpoint, m.joinAddress())
 	if err != nil {
-		if m.tokenFailures++; m.tokenFailures < 8 {
-			return graph.Retry(err, 0) // etcd pauses when it takes a new member
-		}
 		return err
 	}
-	plan, err := m.node.Join(m.secrets.PKI, m.endpoint, m.joinAddress(), token)
-	if err == nil {
-		err = m.enter(ctx, "join", plan)
-	}
-	// Labelling deletes the token too, but a failed join does not get that far.
-	if err != nil && ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		err = errors.Join(err, m.api.DeleteToken(ctx, m.id()))
-	}
-	return err
+	return m.enter(ctx, "join", plan)
 }
 
 // joinAddress is the load balancer for a worker. A control plane is one of its

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/node"
+	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/roster"
 )
@@ -20,13 +21,13 @@ type member struct {
 	node recipe.Node
 	conn *node.Conn
 	arch string
-
-	tokenFailures int
+	// rest is the part of its preparation that runs while the control plane starts.
+	rest []protocol.Step
 }
 
 func (m *member) task(verb string) string { return verb + " " + m.name }
 
-// id is what the node's token and check pod are named after. Since it does not
+// id is what the node's check pod, and the token that init makes, are named after. Since it does not
 // change, an apply finds those that a killed one left.
 func (m *member) id() string { return "0" + roster.Suffix(m.name) }
 

@@ -28,7 +28,7 @@ func (m *member) reach(ctx context.Context) (err error) {
 		if err != nil {
 			return fatal{err}
 		}
-		m.node = recipe.Node{BootstrapResponse: response, Cluster: m.cluster, Role: m.Machine.Role, Taints: m.Marks.Taints, ImageRegistry: m.registry}
+		m.node = recipe.Node{BootstrapResponse: response, Cluster: m.cluster, Role: m.Machine.Role, Taints: m.Marks.Taints, ImageRegistry: m.registry, Offline: m.Assets.Bundled()}
 	}
 	m.conn, err = node.Dial(ctx, Login(m.Machine, m.node.SSH, m.secrets.SSH))
 	// While it boots, a machine may show the image's key before it has ours.
@@ -47,14 +47,20 @@ func (m *member) hangUp() {
 }
 
 func (m *member) run(ctx context.Context, verb string, plan protocol.Plan) error {
-	plan.Push = m.node.PushAssets || m.Assets.Bundled()
+	plan.Push, plan.AssetDir = m.node.PushAssets || m.Assets.Bundled(), m.node.AssetDir
 	return m.conn.Run(ctx, plan, m.Assets, func(text string) { m.Note(m.task(verb), text) })
 }
 
-func (m *member) prepare(ctx context.Context) (err error) {
-	if m.arch, err = m.conn.Install(ctx, m.agentFor); err != nil {
+func (m *member) prepare(ctx context.Context) error {
+	if m.Action == Init {
+		m.headStart.Lock()
+		defer m.headStart.Unlock()
+	}
+	facts, err := m.conn.Install(ctx, m.agentFor)
+	if err != nil {
 		return err
 	}
+	m.arch, m.node.CgroupV1 = facts.Arch, facts.CgroupV1
 	if err := m.swapHostKey(ctx); err != nil {
 		return err
 	}
@@ -62,9 +68,16 @@ func (m *member) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	plan, err := m.node.Prepare(programs, m.Assets.Images(m.cluster.Kubernetes, m.arch))
+	preparation, err := m.node.Prepare(programs, m.Assets.Images(m.cluster.Kubernetes, m.arch))
 	if err != nil {
 		return err
+	}
+	plan := preparation.All()
+	if m.Action == Init && m.Assets.Bundled() {
+		plan.Steps, m.rest = preparation.Urgent, preparation.Rest
+	} else if m.Action != Init && m.node.SharedKernel {
+		m.headStart.RLock()
+		m.headStart.RUnlock() //nolint:staticcheck // it only waits
 	}
 	if err := m.run(ctx, "prepare", plan); err != nil || m.Assets.Bundled() {
 		return err

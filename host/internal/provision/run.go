@@ -59,6 +59,10 @@ type Run struct {
 	endpoint abi.EndpointResponse
 	api      *kube.Client
 
+	// headStart is held while the first control plane is prepared. Everything
+	// waits for that one, so machines that share its processors let it go first.
+	headStart sync.RWMutex
+
 	members []*member
 	mu      sync.Mutex
 	agents  map[string]node.Agent

@@ -17,11 +17,16 @@ const (
 	LogPath   = "/var/log/slipway-node.log"
 )
 
+// Resolved is what the agent prints, in a pod, once DNS has answered it.
+const Resolved = "DNS answers"
+
 // Plan is one run of the agent.
 type Plan struct {
 	Steps []Step `json:"steps"`
 	// Push makes the agent ask the host for assets rather than download them.
 	Push bool `json:"push,omitempty"`
+	// AssetDir is [abi.BootstrapResponse.AssetDir].
+	AssetDir string `json:"asset_dir,omitempty"`
 }
 
 // Step is a task that a plugin could give, or one of the host's own kinds.

@@ -14,6 +14,7 @@ const (
 	encryptionPath = pkiDir + "encryption.json"
 	// adminLifetime is what kubeadm gives its own certificates.
 	adminLifetime = 365 * 24 * time.Hour
+	joinLifetime  = 24 * time.Hour
 )
 
 // controlPlaneFiles are the keys from which kubeadm derives all the rest.
@@ -40,10 +41,15 @@ func (n Node) controlPlaneFiles(keys *pki.PKI) ([]abi.File, error) {
 
 	// kubeadm keeps a kubeconfig that it finds. Its own would lead through the load
 	// balancer, and many of those do not pass a machine's traffic back to it.
-	identity, err := keys.Kubernetes.Issue(pki.Client{Name: "kubernetes-admin", Group: kube.AdminGroup}, time.Now(), adminLifetime)
+	admin, err := n.kubeconfig(keys, APIAddress(n.NodeIP), pki.Client{Name: "kubernetes-admin", Group: kube.AdminGroup}, adminLifetime)
+	return append(files, abi.File{Path: "/etc/kubernetes/admin.conf", Content: admin, Mode: 0o600}), err
+}
+
+func (n Node) kubeconfig(keys *pki.PKI, address string, client pki.Client, lifetime time.Duration) (string, error) {
+	identity, err := keys.Kubernetes.Issue(client, time.Now(), lifetime)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	admin, err := kube.Access{Cluster: n.Cluster.Name, Server: "https://" + APIAddress(n.NodeIP), CA: keys.Kubernetes.Trusted(), User: "kubernetes-admin", Identity: identity}.Kubeconfig()
-	return append(files, abi.File{Path: "/etc/kubernetes/admin.conf", Content: string(admin), Mode: 0o600}), err
+	config, err := kube.Access{Cluster: n.Cluster.Name, Server: "https://" + address, CA: keys.Kubernetes.Trusted(), User: client.Name, Identity: identity}.Kubeconfig()
+	return string(config), err
 }

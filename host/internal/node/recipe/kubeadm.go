@@ -18,11 +18,12 @@ const (
 	configPath    = "/etc/slipway/kubeadm.yaml"
 	discoveryPath = "/etc/slipway/discovery.conf"
 	patchesPath   = "/etc/slipway/patches"
+	schedulerPath = "/etc/slipway/scheduler.json"
 	routesPath    = "/etc/slipway/routes.json"
 )
 
-// Init starts a new cluster on the node. kubeadm insists on making a token, so
-// it is given one that the caller knows and can delete.
+// Init starts a new cluster on the node. kubeadm insists on making a token, which
+// nothing uses, so it is given one that expires at once and that the caller can delete.
 func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (protocol.Plan, error) {
 	files, err := n.controlPlaneFiles(keys)
 	if err != nil {
@@ -32,7 +33,7 @@ func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (
 	config := strings.Join([]string{
 		document(initConfiguration{
 			typeMeta:         typeMeta{kubeadmVersion, "InitConfiguration"},
-			BootstrapTokens:  []bootstrapToken{{token, kube.TokenLifetime.String()}},
+			BootstrapTokens:  []bootstrapToken{{token, "1s"}},
 			LocalAPIEndpoint: apiEndpoint{n.NodeIP, apiPort},
 			NodeRegistration: n.registration(),
 			Patches:          patches{patchesPath},
@@ -46,14 +47,16 @@ func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (
 
 // Join adds the node to the cluster through the API server at via.
 //
-// It is given the CA in a file. Discovery by token would first wait for the
-// controller manager to sign that token, and looks only every five seconds.
-func (n Node) Join(keys *pki.PKI, endpoint abi.EndpointResponse, via, token string) (protocol.Plan, error) {
-	discovery, err := kube.Access{Cluster: n.Cluster.Name, Server: "https://" + via, CA: keys.Kubernetes.Trusted(), User: "join", Token: token}.Kubeconfig()
+// The node is issued its kubelet's first certificate now, and has no token. So
+// nothing can expire while a machine boots, no secret lets another machine in,
+// and the join does not wait for the controller manager. The kubelet swaps the
+// certificate at once for one whose key never left the node.
+func (n Node) Join(keys *pki.PKI, endpoint abi.EndpointResponse, via string) (protocol.Plan, error) {
+	discovery, err := n.kubeconfig(keys, via, pki.Client{Name: "system:node:" + n.NodeName, Group: "system:nodes"}, joinLifetime)
 	if err != nil {
 		return protocol.Plan{}, err
 	}
-	files := []abi.File{{Path: discoveryPath, Content: string(discovery), Mode: 0o600}}
+	files := []abi.File{{Path: discoveryPath, Content: discovery, Mode: 0o600}}
 	config := joinConfiguration{
 		typeMeta:         typeMeta{kubeadmVersion, "JoinConfiguration"},
 		NodeRegistration: n.registration(),
@@ -78,13 +81,25 @@ func APIAddress(nodeIP string) string { return net.JoinHostPort(nodeIP, strconv.
 const coreDNSPatch = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "readinessProbe": {"periodSeconds": 1, "failureThreshold": 10}}]}}}}
 `
 
+// A scheduler that fills its caches before the API server lets it backs off for seconds.
+const schedulerConfig = `{
+  "apiVersion": "kubescheduler.config.k8s.io/v1",
+  "kind": "KubeSchedulerConfiguration",
+  "clientConnection": {"kubeconfig": "/etc/kubernetes/scheduler.conf"},
+  "delayCacheUntilActive": true
+}
+`
+
 func (n Node) kubeadm(endpoint abi.EndpointResponse, config string, run protocol.Kubeadm) protocol.Plan {
 	name := "kubeadm " + run.Args[0]
 	run.Args = append(run.Args, "--config", configPath)
 	run.Files = append(run.Files,
 		abi.File{Path: configPath, Content: config, Mode: 0o600},
 		abi.File{Path: patchesPath + "/corednsdeployment+strategic.json", Content: coreDNSPatch})
-	run.Discard = []string{discoveryPath, configPath} // both hold a token
+	if n.isControlPlane() {
+		run.Files = append(run.Files, abi.File{Path: schedulerPath, Content: schedulerConfig})
+	}
+	run.Discard = []string{discoveryPath}
 	steps := []protocol.Step{{NodeTask: task(name), Kubeadm: &run}}
 	if n.Cluster.Network.CNI == kube.CNIRoutes {
 		server := endpoint.Internal
@@ -125,6 +140,9 @@ func (n Node) registration() nodeRegistration {
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		r.KubeletExtraArgs = append(r.KubeletExtraArgs, argument{name, args[name]})
 	}
+	if n.Offline {
+		r.ImagePullPolicy = "Never"
+	}
 	if n.SharedKernel {
 		// A container has no /boot in which to find the kernel's configuration,
 		// and no say in how many processors its host has.
@@ -143,6 +161,8 @@ func (n Node) clusterConfiguration(endpoint abi.EndpointResponse) clusterConfigu
 	}
 	slices.Sort(names)
 	network := n.Cluster.Network
+	// By default a component that found the API server not yet up waits 2 to 4 s.
+	eagerElection := argument{"leader-elect-retry-period", "500ms"}
 	return clusterConfiguration{
 		typeMeta:             typeMeta{kubeadmVersion, "ClusterConfiguration"},
 		ClusterName:          n.Cluster.Name,
@@ -155,12 +175,18 @@ func (n Node) clusterConfiguration(endpoint abi.EndpointResponse) clusterConfigu
 			CertSANs:  slices.Compact(names),
 			ExtraArgs: []argument{{"encryption-provider-config", encryptionPath}},
 		},
+		// At the default rate, making its controllers' accounts takes it seconds.
+		ControllerManager: component{ExtraArgs: []argument{eagerElection, {"kube-api-qps", "100"}, {"kube-api-burst", "200"}}},
+		Scheduler: component{
+			ExtraArgs:    []argument{eagerElection, {"config", schedulerPath}},
+			ExtraVolumes: []volume{{Name: "config", HostPath: schedulerPath, MountPath: schedulerPath, PathType: "File", ReadOnly: true}},
+		},
 	}
 }
 
 func (n Node) kubeletConfiguration() kubeletConfiguration {
 	// Pods get no swap either way, so a machine that has some need not be refused.
-	config := kubeletConfiguration{typeMeta: typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"}, CgroupDriver: "systemd", FailSwapOn: false}
+	config := kubeletConfiguration{typeMeta: typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"}, CgroupDriver: n.cgroupDriver(), FailSwapOn: false}
 	if n.SharedKernel {
 		// The cgroups and the disk are the host's. Evicting pods would free nothing.
 		config.FailCgroupV1 = new(false)

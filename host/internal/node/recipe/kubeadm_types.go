@@ -52,6 +52,7 @@ type nodeRegistration struct {
 	// Taints must not be null, which would bring kubeadm's default.
 	Taints                []state.Taint `json:"taints"`
 	KubeletExtraArgs      []argument    `json:"kubeletExtraArgs"`
+	ImagePullPolicy       string        `json:"imagePullPolicy,omitempty"`
 	IgnorePreflightErrors []string      `json:"ignorePreflightErrors,omitempty"`
 }
 
@@ -73,6 +74,21 @@ type clusterConfiguration struct {
 	EncryptionAlgorithm  string     `json:"encryptionAlgorithm"`
 	Networking           networking `json:"networking"`
 	APIServer            apiServer  `json:"apiServer"`
+	ControllerManager    component  `json:"controllerManager"`
+	Scheduler            component  `json:"scheduler"`
+}
+
+type component struct {
+	ExtraArgs    []argument `json:"extraArgs"`
+	ExtraVolumes []volume   `json:"extraVolumes,omitempty"`
+}
+
+type volume struct {
+	Name      string `json:"name"`
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+	PathType  string `json:"pathType"`
+	ReadOnly  bool   `json:"readOnly"`
 }
 
 type networking struct {

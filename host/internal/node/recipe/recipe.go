@@ -22,9 +22,22 @@ type Node struct {
 	Taints  []state.Taint
 	// ImageRegistry, if set, stands in for Kubernetes's own.
 	ImageRegistry string
+	// Offline says that its images come from a bundle, and are never pulled.
+	Offline  bool
+	CgroupV1 bool
 }
 
 func (n Node) isControlPlane() bool { return n.Role == abi.RoleControlPlane }
+
+// cgroupDriver says who manages the pods' cgroups. With version 1, systemd removes
+// a new pod's folders while the kubelet is still making them, and the pod then
+// waits ten seconds for its next try.
+func (n Node) cgroupDriver() string {
+	if n.CgroupV1 {
+		return "cgroupfs"
+	}
+	return "systemd"
+}
 
 // minor returns "1.34" for Kubernetes 1.34.3.
 func (n Node) minor() string {

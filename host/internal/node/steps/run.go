@@ -172,6 +172,9 @@ func (r *runner) tasks() (tasks []graph.Task, err error) {
 }
 
 func (r *runner) fetch(ctx context.Context, asset assets.Asset) (string, error) {
+	if path, ok := assets.Find(r.plan.AssetDir, asset); ok {
+		return path, nil
+	}
 	if !r.plan.Push {
 		return r.store.Fetch(ctx, asset)
 	}
