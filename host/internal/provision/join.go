@@ -15,7 +15,6 @@ func (m *member) init(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan.Steps = append(plan.Steps, m.rest...)
 	return m.enter(ctx, "init", plan)
 }
 

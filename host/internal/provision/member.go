@@ -7,7 +7,6 @@ import (
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/node"
-	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/roster"
 )
@@ -21,8 +20,6 @@ type member struct {
 	node recipe.Node
 	conn *node.Conn
 	arch string
-	// rest is the part of its preparation that runs while the control plane starts.
-	rest []protocol.Step
 }
 
 func (m *member) task(verb string) string { return verb + " " + m.name }

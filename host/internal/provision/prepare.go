@@ -68,14 +68,11 @@ func (m *member) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	preparation, err := m.node.Prepare(programs, m.Assets.Images(m.cluster.Kubernetes, m.arch))
+	plan, err := m.node.Prepare(programs, m.Assets.Images(m.cluster.Kubernetes, m.arch))
 	if err != nil {
 		return err
 	}
-	plan := preparation.All()
-	if m.Action == Init && m.Assets.Bundled() {
-		plan.Steps, m.rest = preparation.Urgent, preparation.Rest
-	} else if m.Action != Init && m.node.SharedKernel {
+	if m.Action != Init && m.node.SharedKernel {
 		m.headStart.RLock()
 		m.headStart.RUnlock() //nolint:staticcheck // it only waits
 	}

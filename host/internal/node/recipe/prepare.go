@@ -36,29 +36,11 @@ func (n Node) PauseImage(images []assets.Asset) string {
 	return cmp.Or(n.ImageRegistry, "registry.k8s.io") + "/pause:" + cmp.Or(tag, "3.10.2")
 }
 
-// Preparation installs all that a node needs. It depends on no other machine.
-type Preparation struct {
-	// Urgent is what a control plane needs to start.
-	Urgent []protocol.Step
-	// Rest may run with Urgent, or in a later plan.
-	Rest []protocol.Step
-}
-
-// All returns both parts as one plan.
-func (p Preparation) All() protocol.Plan {
-	steps := slices.Clone(p.Urgent)
-	for _, step := range p.Rest {
-		step.After = []string{"start containerd"}
-		steps = append(steps, step)
-	}
-	return protocol.Plan{Steps: steps}
-}
-
-// Prepare returns the steps that install the given programs and images.
-func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (Preparation, error) {
+// Prepare installs all that kubeadm needs. It depends on no other machine.
+func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (protocol.Plan, error) {
 	config, err := n.containerdConfig(n.PauseImage(images))
 	if err != nil {
-		return Preparation{}, err
+		return protocol.Plan{}, err
 	}
 	// The plugin's steps come first: they may mount a disk or set up the network.
 	steps, ready := pluginSteps(n.Before, checkSystem)
@@ -76,16 +58,9 @@ func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (
 		fileStep("configure containerd", abi.File{Path: "/etc/containerd/config.toml", Content: config}, ready...),
 		unitStep("containerd", containerdUnit, "install containerd", "configure containerd"),
 	)
-	var rest []protocol.Step
 	for _, image := range images {
-		step := protocol.Step{NodeTask: task("import " + image.Image), Asset: &image, Image: true}
-		switch static := slices.Contains(controlPlaneImages, image.Name); {
-		case static && !n.isControlPlane():
-		case static || image.Name == "pause":
-			step.After = []string{"start containerd"}
-			steps = append(steps, step)
-		default:
-			rest = append(rest, step)
+		if n.isControlPlane() || !slices.Contains(controlPlaneImages, image.Name) {
+			steps = append(steps, protocol.Step{NodeTask: task("import "+image.Image, "start containerd"), Asset: &image, Image: true})
 		}
 	}
 	steps = append(steps,
@@ -96,9 +71,9 @@ func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (
 		unitStep("kubelet", kubeletUnit, "install kubelet"),
 	)
 	if n.isControlPlane() {
-		rest = append(rest, protocol.Step{NodeTask: task("install kubectl"), Asset: new(programs["kubectl"]), Program: "/usr/local/bin/kubectl"})
+		steps = append(steps, install("kubectl", protocol.Step{Program: "/usr/local/bin/kubectl"}))
 	}
-	return Preparation{steps, rest}, nil
+	return protocol.Plan{Steps: steps}, nil
 }
 
 func (n Node) kernel() *abi.Kernel {
