@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,12 +68,12 @@ func arrange(app *cli.App, args []string) ([]string, error) {
 		return nil, fmt.Errorf("%s needs a value", l.hungry)
 	case l.command.SkipFlagParsing:
 		return slices.Concat(l.path, l.positional), nil
-	case len(l.positional) == 0 || slices.Contains(l.flags, "--help") || slices.Contains(l.flags, "-h"):
+	case len(l.positional) == 0, l.command.Action != nil && (slices.Contains(l.flags, "--help") || slices.Contains(l.flags, "-h")):
 		return slices.Concat(l.path, l.flags), nil
 	case l.command.Action != nil:
 		return slices.Concat(l.path, l.flags, []string{"--"}, l.positional), nil
-	case len(l.path) == 0 && l.positional[0] == "help":
-		return append(split(app, l.positional[1:]).path, "--help"), nil
+	case len(l.path) == 0 && (l.positional[0] == "help" || l.positional[0] == "h"):
+		return arrange(app, append([]string{"--help"}, l.positional[1:]...))
 	}
 	var names []string
 	for _, command := range l.command.VisibleCommands() {
@@ -93,10 +94,47 @@ func checkUsage(c *cli.Context) error {
 	if c.NArg() > len(want) && !more {
 		return fmt.Errorf("unexpected argument %q; see `%s --help`, and give the cluster file with -f", c.Args().Get(len(want)), c.Command.HelpName)
 	}
+	// Most likely a variable that is not set, which must not be taken for the default.
+	for _, flag := range c.Command.Flags {
+		if name := flag.Names()[0]; c.IsSet(name) && c.Value(name) == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
 	if formats := choices(c.Command, "output"); formats != nil && !slices.Contains(formats, c.String("output")) {
 		return fmt.Errorf("there is no output format %q; use one of %s", c.String("output"), strings.Join(formats, ", "))
 	}
 	return nil
+}
+
+var (
+	unknownFlag = regexp.MustCompile(`^flag provided but not defined: -(.*)$`)
+	invalidFlag = regexp.MustCompile(`^invalid value (".*") for flag -([\w-]+): `)
+)
+
+// usageError rewords the errors of package flag, which has no types for them and
+// writes every flag with one dash.
+func usageError(c *cli.Context, err error, _ bool) error {
+	mend := fmt.Sprintf("see `%s --help`", c.Command.HelpName)
+	if match := unknownFlag.FindStringSubmatch(err.Error()); match != nil {
+		return fmt.Errorf("there is no flag %s; %s", dashed(match[1]), mend)
+	}
+	if match := invalidFlag.FindStringSubmatch(err.Error()); match != nil {
+		if slices.ContainsFunc(c.Command.Flags, func(flag cli.Flag) bool {
+			duration, ok := flag.(*cli.DurationFlag)
+			return ok && duration.Name == match[2]
+		}) {
+			mend = "give a length of time with its unit, such as 10m or 24h"
+		}
+		return fmt.Errorf("%s cannot be %s; %s", dashed(match[2]), match[1], mend)
+	}
+	return fmt.Errorf("%w; %s", err, mend)
+}
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
 }
 
 // choiceFlag is a flag with a few possible values.

@@ -140,8 +140,8 @@ func (r *change) confirm(plan *host.Plan) error {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
-		r.progress.show(host.Event{Kind: host.Notice, Message: "Stopping once the work in flight has ended. Press Ctrl-C again to stop at once."})
 		close(r.stop)
+		r.progress.show(host.Event{Kind: host.Notice, Message: "Stopping once the work in flight has ended. Press Ctrl-C again to stop at once."})
 		<-signals
 		signal.Stop(signals)
 		r.cancel()

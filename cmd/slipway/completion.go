@@ -61,8 +61,10 @@ func completeCommand() *cli.Command {
 		Name: "__complete", Hidden: true, SkipFlagParsing: true, ArgsUsage: "WORD [WORD...]",
 		Action: func(c *cli.Context) error {
 			words := c.Args().Slice()
-			current := words[len(words)-1]
-			for _, candidate := range candidates(c, split(c.App, words[:len(words)-1]), current) {
+			// bash makes three words of --flag=value.
+			current := strings.TrimPrefix(words[len(words)-1], "=")
+			before := slices.DeleteFunc(words[:len(words)-1], func(word string) bool { return word == "=" })
+			for _, candidate := range candidates(c, split(c.App, before), current) {
 				if strings.HasPrefix(candidate, current) {
 					fmt.Println(candidate)
 				}
@@ -79,6 +81,9 @@ func candidates(c *cli.Context, l line, current string) (words []string) {
 	case strings.HasPrefix(current, "-"):
 		for _, flag := range l.command.Flags {
 			words = append(words, "--"+flag.Names()[0])
+		}
+		if len(l.path) == 0 {
+			words = append(words, "--version")
 		}
 		return append(words, "--help")
 	case len(l.positional) > 0:

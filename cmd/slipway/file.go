@@ -33,7 +33,11 @@ func initCommand() *cli.Command {
 			if err = errors.Join(err, file.Close()); err != nil {
 				return errors.Join(err, os.Remove(path))
 			}
-			fmt.Printf("Wrote %s. Edit it if you like, and then run `slipway apply`.\n", path)
+			next := "`slipway apply`"
+			if path != defaultFile {
+				next += " with the same -f"
+			}
+			fmt.Printf("Wrote %s. Edit it if you like, and then run %s.\n", path, next)
 			return nil
 		},
 	}

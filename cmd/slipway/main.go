@@ -49,6 +49,7 @@ func newApp() *cli.App {
 	}
 	app := &cli.App{
 		Name:      "slipway",
+		HelpName:  "slipway",
 		Usage:     "build and run Kubernetes clusters from one TOML file",
 		UsageText: "slipway COMMAND [-f FILE] [flags]",
 		Version:   version,
@@ -57,6 +58,7 @@ func newApp() *cli.App {
 			statusCommand(), endpointCommand(), kubeconfigCommand(), sshCommand(), logsCommand(),
 			pluginCommand(), completionCommand(), completeCommand(),
 		},
+		OnUsageError:   usageError,
 		ExitErrHandler: func(*cli.Context, error) {}, // main decides
 	}
 	setUp(app.Commands)
@@ -68,9 +70,7 @@ func setUp(commands []*cli.Command) {
 	for _, command := range commands {
 		setUp(command.Subcommands)
 		command.HideHelpCommand = true
-		command.OnUsageError = func(c *cli.Context, err error, _ bool) error {
-			return fmt.Errorf("%w; see `%s --help`", err, c.Command.HelpName)
-		}
+		command.OnUsageError = usageError
 		if command.Action != nil {
 			command.Flags = append(command.Flags, &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Value: defaultFile, Usage: "the cluster `FILE`", TakesFile: true})
 			command.Before = checkUsage
