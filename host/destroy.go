@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/cloud"
 	"github.com/slipway/slipway/host/internal/plan"
 	"github.com/slipway/slipway/host/internal/spec"
@@ -39,7 +41,7 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		return nil, spec.Problems{c.spec.Problem("protect", "the cluster is protected from destroy", "set protect = false if you do mean to destroy it")}
 	}
 	if options.ID != "" && !validID.MatchString(options.ID) {
-		return nil, fmt.Errorf("%q is not a cluster's ID, which is %d lower-case letters and digits; `slipway destroy` without --id shows the IDs in the cloud", options.ID, state.IDLength)
+		return nil, fmt.Errorf("%q is not a cluster's ID, which is %d lower-case letters and digits; `slipway status` shows it or, if the state is lost, `slipway plan`", options.ID, state.IDLength)
 	}
 	lock, err := c.store.Lock(ctx, "destroy")
 	if err != nil {
@@ -74,9 +76,17 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		}
 		return nil, fmt.Errorf("%s, but a cluster named %q exists (ID %s); to destroy that one, run `slipway destroy --id %s`", cause, c.spec.Name, strings.Join(ids, ", "), ids[0])
 	}
-	// An empty cloud may be the wrong one, and the state holds the only keys.
-	if hasState && s.Initialised && len(changes.Deletions) == 0 {
-		changes.Warnings = append(changes.Warnings, "nothing of this cluster is in the cloud, so only its state is deleted")
+	if len(changes.Deletions) > 0 {
+		if err := c.checkKept(world); err != nil {
+			return nil, err
+		}
+	} else if len(changes.Warnings) == 0 {
+		// An empty cloud may be the wrong one, and the state holds the only keys.
+		if hasState {
+			changes.Warnings = []string{"nothing of this cluster is in the cloud, so only its state is deleted"}
+		} else if options.ID != "" {
+			changes.Warnings = []string{fmt.Sprintf("the cloud has nothing of a cluster named %q with the ID %s; if it had another name, put that in the file", c.spec.Name, options.ID)}
+		}
 	}
 	report := &Plan{Changes: []Change{}}
 	report.addDeletions(changes, "")
@@ -105,6 +115,19 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		return report, lock.Erase()
 	}
 	return report, nil
+}
+
+// checkKept refuses a [lifecycle] key that seems to be a misspelling, since what
+// it was meant to keep would be deleted. Any other may name what is gone already.
+func (c *Cluster) checkKept(world plan.World) error {
+	model, err := plan.Expand(c.module.Manifest().Kinds, nil, nil)
+	if err != nil {
+		return err
+	}
+	unmatched, known := plan.Lifecycles(c.spec.Lifecycle).Unmatched(model, world)
+	return c.lifecycleProblems(slices.DeleteFunc(unmatched, func(key string) bool {
+		return c.spec.Lifecycle[key] == abi.LifecycleSync || spec.Suggest(key, known) == ""
+	}), known)
 }
 
 func (c *Cluster) remains(ctx context.Context, target cloud.Cloud) (*plan.Plan, plan.World, error) {

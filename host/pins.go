@@ -1,6 +1,8 @@
 package host
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -89,7 +91,13 @@ func (c *Cluster) adopt(s *state.State) error {
 			old = s.Pins.Cloud[key.Name]
 		}
 		if key.Immutable && !state.SameValue(old, now.Cloud[key.Name]) {
-			check.key("cloud."+key.Name, strings.Trim(string(old), `"`), strings.Trim(string(now.Cloud[key.Name]), `"`))
+			check.key("cloud."+key.Name, valueText(old), valueText(now.Cloud[key.Name]))
+		}
+	}
+
+	for _, key := range c.module.Manifest().PoolConfig {
+		if _, pinned := s.Pins.Cloud[poolPin+key.Name]; !pinned && key.Default != nil {
+			s.Pins.Cloud[poolPin+key.Name] = key.Default
 		}
 	}
 
@@ -107,6 +115,36 @@ func (c *Cluster) adopt(s *state.State) error {
 	maps.Copy(versions, s.Pins.Versions)
 	s.Cluster, s.Pins.Versions, s.ImageRegistry, s.File = now, versions, c.spec.Assets.ImageRegistry, filepath.Base(c.spec.Path)
 	return check.err()
+}
+
+// poolPin goes before the name of a pool's key among the pins of [cloud], whose
+// own keys have no dot.
+const poolPin = "pool."
+
+// pools returns the file's pools, with the pinned defaults of their own keys.
+func (c *Cluster) pools(s *state.State) (pools []abi.Pool) {
+	for _, from := range c.spec.Pools {
+		pool, table := from.Pool, "workers."+from.Name
+		if pool.Role == abi.RoleControlPlane {
+			table = "control_plane"
+		}
+		pool.Settings.Cloud = abi.Values{}
+		maps.Copy(pool.Settings.Cloud, from.Settings.Cloud)
+		for _, key := range c.module.Manifest().PoolConfig {
+			if pin, pinned := s.Pins.Cloud[poolPin+key.Name]; pinned && !c.spec.IsSet(table+".cloud."+key.Name) {
+				pool.Settings.Cloud[key.Name] = pin
+			}
+		}
+		pools = append(pools, pool)
+	}
+	return pools
+}
+
+// valueText is a value on one line, however the state laid it out.
+func valueText(value json.RawMessage) string {
+	var text bytes.Buffer
+	_ = json.Compact(&text, value) // it leaves nothing of a value that is absent
+	return strings.Trim(text.String(), `"`)
 }
 
 // frozen collects changes to keys that cannot change.

@@ -90,17 +90,11 @@ func (c *Cluster) draft(ctx context.Context, options PlanOptions, source *assets
 	return d, nil
 }
 
-func (c *Cluster) pools() (pools []abi.Pool) {
-	for _, pool := range c.spec.Pools {
-		pools = append(pools, pool.Pool)
-	}
-	return pools
-}
-
 // compare reads the cloud, and fills in the draft's changes.
 func (c *Cluster) compare(ctx context.Context, d *draft, options PlanOptions) error {
 	s, manifest := d.state, d.cloud.Manifest
-	wanted, world, err := d.cloud.Read(ctx, c.pools())
+	pools := c.pools(s)
+	wanted, world, err := d.cloud.Read(ctx, pools)
 	if err != nil {
 		return err
 	}
@@ -119,7 +113,7 @@ func (c *Cluster) compare(ctx context.Context, d *draft, options PlanOptions) er
 		return err
 	}
 	next, err := roster.Reconcile(s.Roster, roster.Input{
-		Cluster: s.Cluster, Pools: c.pools(), Templates: wanted.Templates, PoolConfig: manifest.PoolConfig, Live: live, Initialised: s.Initialised,
+		Cluster: s.Cluster, Pools: pools, Templates: wanted.Templates, PoolConfig: manifest.PoolConfig, Live: live, Initialised: s.Initialised,
 	})
 	if err != nil {
 		return err
@@ -133,7 +127,7 @@ func (c *Cluster) compare(ctx context.Context, d *draft, options PlanOptions) er
 	if d.model, err = c.expand(wanted, instances); err != nil {
 		return err
 	}
-	if err := c.checkLifecycles(d.model, world); err != nil {
+	if err := c.lifecycleProblems(plan.Lifecycles(c.spec.Lifecycle).Unmatched(d.model, world)); err != nil {
 		return err
 	}
 	if d.changes, err = plan.Diff(d.model, world, c.spec.Lifecycle, s.Owned); err != nil {
@@ -161,8 +155,7 @@ func (c *Cluster) expand(wanted abi.ModelResponse, instances []plan.Instance) (*
 	return model, nil
 }
 
-func (c *Cluster) checkLifecycles(model *plan.Model, world plan.World) error {
-	unmatched, known := plan.Lifecycles(c.spec.Lifecycle).Unmatched(model, world)
+func (c *Cluster) lifecycleProblems(unmatched, known []string) error {
 	if len(unmatched) == 0 {
 		return nil
 	}

@@ -1,9 +1,13 @@
 package host
 
 import (
+	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // printable escapes what could steer a terminal, since messages quote clouds and
@@ -18,6 +22,21 @@ func printable(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// printableJSON returns the same value, with escapes for what JSON lets stand in
+// a string although it could steer a terminal.
+func printableJSON(value json.RawMessage) (out json.RawMessage) {
+	for _, r := range string(value) {
+		if r < ' ' || unicode.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
 }
 
 // printableError is an error whose text is safe to print.

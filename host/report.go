@@ -3,6 +3,8 @@ package host
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
@@ -98,7 +100,7 @@ func stepChange(step *plan.Step, replaces map[string]string) Change {
 	for _, diff := range step.Fields {
 		field := Field{Name: diff.Name, Sensitive: diff.Sensitive, ForcesReplacement: step.Action == plan.Replace && diff.Change == abi.ChangeReplace}
 		if !diff.Sensitive {
-			field.Old, field.New = diff.Old, diff.New
+			field.Old, field.New = printableJSON(ownPart(diff)), printableJSON(diff.New)
 		}
 		if field.ForcesReplacement {
 			forcing = append(forcing, diff.Name)
@@ -117,6 +119,21 @@ func stepChange(step *plan.Step, replaces map[string]string) Change {
 		change.Reason = fmt.Sprintf("it takes the place of %s, which is gone", replaces[step.Machine])
 	}
 	return change
+}
+
+// ownPart is a field's old value without the members that others have in a shared
+// object, which would look as if they were about to be removed.
+func ownPart(diff plan.FieldDiff) json.RawMessage {
+	var have, want map[string]json.RawMessage
+	if diff.Compare != abi.CompareSharedSet || json.Unmarshal(diff.Old, &have) != nil || json.Unmarshal(diff.New, &want) != nil {
+		return diff.Old
+	}
+	maps.DeleteFunc(have, func(key string, _ json.RawMessage) bool {
+		quoted, _ := json.Marshal(key)
+		return want[key] == nil && !slices.ContainsFunc(diff.Remove, func(own json.RawMessage) bool { return state.SameValue(own, quoted) })
+	})
+	old, _ := json.Marshal(have) // it has just been decoded
+	return old
 }
 
 func nodeChange(node provision.Change) Change {

@@ -71,7 +71,7 @@ func (c *Cluster) login(ctx context.Context, name string) (*node.Conn, error) {
 	if machine.Zone != "" {
 		pool.Zones = []string{machine.Zone}
 	}
-	pools := append(c.pools(), pool)
+	pools := append(c.pools(s), pool)
 	manifest := c.module.Manifest()
 	wanted, world, err := cloud.Cloud{Plugin: plugin, Manifest: manifest, Cluster: s.Cluster}.Read(ctx, pools)
 	if err != nil {
