@@ -68,6 +68,7 @@ func (c *change) creation() *write {
 	if c.step.Action == plan.Await {
 		w.token = c.step.Actual.Pending
 	}
+	w.lag = listLag
 	w.landed = func(items []abi.Item) (bool, *abi.Item) {
 		for _, item := range items {
 			replaced := c.step.Action == plan.Replace && item.ID == c.step.Actual.ID

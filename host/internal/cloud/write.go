@@ -13,6 +13,8 @@ import (
 const (
 	shortestPoll = 50 * time.Millisecond
 	longestPoll  = 5 * time.Second
+	// listLag is how long a new resource may be missing from its cloud's lists.
+	listLag = 5 * time.Second
 )
 
 type sender func(context.Context, abi.WriteRequest) (abi.WriteResponse, error)
@@ -25,10 +27,13 @@ type write struct {
 	// landed tells from a fresh listing whether the write took effect, and on
 	// which item. It is nil for a write that does no harm when repeated.
 	landed func([]abi.Item) (bool, *abi.Item)
+	// lag is how long after a failure a listing cannot show that it did not land.
+	lag time.Duration
 
 	started time.Time
-	// unsure says that the last attempt failed, and may have landed all the same.
-	unsure bool
+	// unsure is the failure of the last attempt, if it may have landed all the same.
+	unsure error
+	failed time.Time
 	// token is set while the cloud is at work.
 	token   string
 	outputs abi.Values
@@ -47,7 +52,8 @@ func (w *write) advance(ctx context.Context) error {
 	if w.token != "" {
 		return w.poll(ctx)
 	}
-	if w.unsure {
+	if w.unsure != nil {
+		early := w.lag - time.Since(w.failed)
 		l := lister{cloud: w.cloud, kind: w.request.Task.Kind}
 		if err := l.list(ctx); err != nil {
 			return retryable(err)
@@ -57,18 +63,23 @@ func (w *write) advance(ctx context.Context) error {
 		} else if landed {
 			return nil
 		}
+		if early > 0 {
+			return graph.Retry(w.unsure, early)
+		}
 	}
 	response, err := w.send(ctx, w.request)
 	if err != nil {
 		// In the middle of a creation the resource exists whether or not this step landed.
-		w.unsure = w.landed != nil && w.request.Resume == ""
+		if w.landed != nil && w.request.Resume == "" {
+			w.unsure, w.failed = err, time.Now()
+		}
 		return retryable(err)
 	}
 	return w.accept(response)
 }
 
 func (w *write) accept(response abi.WriteResponse) error {
-	w.unsure, w.token, w.outputs = false, response.Pending, response.Outputs
+	w.unsure, w.token, w.outputs = nil, response.Pending, response.Outputs
 	if w.token == "" {
 		return nil
 	}

@@ -20,9 +20,14 @@ type Deletion struct {
 func Destroy(kinds []abi.Kind, world World, lifecycles Lifecycles, clusterID string) (*Plan, error) {
 	p := &Plan{kinds: indexKinds(kinds)}
 	for _, kind := range kinds {
-		if err := world[kind.Name].Forbidden; err != nil && lifecycles.of(Key{Kind: kind.Name}, abi.LifecycleSync) == abi.LifecycleSync {
+		err := world[kind.Name].Forbidden
+		if err == nil {
+			continue
+		}
+		if lifecycles.of(Key{Kind: kind.Name}, abi.LifecycleSync) == abi.LifecycleSync {
 			return nil, err
 		}
+		p.Warnings = append(p.Warnings, fmt.Sprintf("anything of the kind %s is kept: it could not be read: %v", kind.Name, err))
 	}
 	p.Deletions = deletions(p.kinds, world, func(kind abi.Kind, item abi.Item) bool {
 		key := Key{kind.Name, item.Name}

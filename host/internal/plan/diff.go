@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -54,6 +55,9 @@ type Plan struct {
 
 	kinds map[string]abi.Kind
 	steps map[Key]*Step
+	// unwanted holds our entries in resources that exist and have no task. One
+	// that outlives this plan may be wanted again.
+	unwanted Owned
 }
 
 // Diff plans the changes that bring the world in line with the model.
@@ -63,7 +67,7 @@ func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan,
 		return nil, err
 	}
 	steps := make(map[Key]*Step, len(model.Tasks))
-	p := &Plan{kinds: model.kinds, steps: steps}
+	p := &Plan{kinds: model.kinds, steps: steps, unwanted: Owned{}}
 	outputs := func(key Key) (abi.Values, bool) {
 		switch step := steps[key]; {
 		case step.Action == Create || step.Action == Replace:
@@ -87,11 +91,21 @@ func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan,
 		refusals = append(refusals, p.decide(step, want, lifecycles.of(task.Key, task.Lifecycle), world[task.Kind].Forbidden))
 		step.claim(want)
 	}
+	for key := range found {
+		if fields := owned[key.String()]; steps[key] == nil && len(fields) > 0 {
+			p.unwanted[key.String()] = fields
+		}
+	}
 	// Machines are the roster's business.
 	p.Deletions = deletions(model.kinds, world, func(kind abi.Kind, item abi.Item) bool {
 		key := Key{kind.Name, item.Name}
 		return item.Class == abi.ClassManaged && !kind.Machine && steps[key] == nil && lifecycles.of(key, abi.LifecycleSync) == abi.LifecycleSync
 	})
+	for _, deletion := range p.Deletions {
+		if model.kinds[deletion.Kind].Address {
+			refusals = append(refusals, fmt.Errorf("%s would have to be deleted, which would change the API server's address; undo that change", deletion.Key))
+		}
+	}
 	return p, errors.Join(refusals...)
 }
 
@@ -199,6 +213,7 @@ func (s *Step) claim(want map[string]any) {
 // so that none is forgotten if it is cut short.
 func (p *Plan) Owned() Owned {
 	owned := Owned{}
+	maps.Copy(owned, p.unwanted)
 	for _, step := range p.Steps {
 		if len(step.claimed) > 0 {
 			owned[step.String()] = step.claimed

@@ -26,7 +26,8 @@ func (p *Plan) Operation(key Key) string {
 //
 // A replaced resource is deleted before it is made again, since names are often
 // unique. Other deletions come last, when nothing refers to them any more,
-// unless they could stand in the way of a replacement.
+// unless they could stand in the way of a replacement. Even those wait for the
+// updates that may let go of them, except for any that needs a replacement.
 func (p *Plan) Operations() []Operation {
 	const written = "all written"
 	var operations []Operation
@@ -45,15 +46,21 @@ func (p *Plan) Operations() []Operation {
 	}
 
 	replaced := map[string]bool{}
+	held := map[Key]bool{} // the steps that wait for a replacement
+	updates := map[string][]string{}
 	var writes []string
 	for _, step := range p.Steps {
 		operation := Operation{Name: p.Operation(step.Key), Step: step}
 		for _, need := range step.Needs {
 			operation.After = append(operation.After, p.Operation(need))
+			held[step.Key] = held[step.Key] || held[need]
 		}
 		if step.Action == Replace {
-			replaced[step.Kind] = true
+			replaced[step.Kind], held[step.Key] = true, true
 			operation.After = append(operation.After, remove(Deletion{step.Key, *step.Actual}))
+		}
+		if (step.Action == Update || step.Action == Await) && !held[step.Key] {
+			updates[step.Kind] = append(updates[step.Kind], operation.Name)
 		}
 		writes = append(writes, operation.Name)
 		operations = append(operations, operation)
@@ -78,7 +85,7 @@ func (p *Plan) Operations() []Operation {
 	}
 	for _, kind := range kinds {
 		operations = append(operations,
-			Operation{Name: cleared(kind), After: byKind[kind]},
+			Operation{Name: cleared(kind), After: slices.Concat(byKind[kind], updates[kind])},
 			Operation{Name: cleared("users of " + kind), After: users[kind]})
 	}
 	return operations
