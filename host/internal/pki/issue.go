@@ -25,6 +25,9 @@ func (s Keyset) Issue(client Client, now time.Time, lifetime time.Duration) (Key
 	if err != nil {
 		return Key{}, fmt.Errorf("reading the cluster's CA: %w", err)
 	}
+	if !now.Before(ca.Leaf.NotAfter) {
+		return Key{}, fmt.Errorf("the cluster's CA expired on %s; check this machine's clock", ca.Leaf.NotAfter.Format(time.DateOnly))
+	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Key{}, err

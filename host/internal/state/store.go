@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/slipway/slipway/host/internal/atomicfile"
 )
@@ -65,6 +66,10 @@ func (s *State) check() error {
 		for _, machine := range list {
 			if machine == nil || machine.Name == "" {
 				return errors.New("a machine on its roster has no name")
+			}
+			// A stage that is misread would have kubeadm run again on a live node.
+			if !slices.Contains([]Stage{Named, Created, Joined, Checked}, machine.Stage) {
+				return fmt.Errorf("the machine %q has the unknown stage %q", machine.Name, machine.Stage)
 			}
 		}
 	}

@@ -9,7 +9,8 @@ import (
 // Writer lets many tasks change one state. Changes that arrive while it is
 // saving share the next save, so the cost does not grow with their number.
 type Writer struct {
-	store Store
+	// lock is kept because the system would release it once it was collected.
+	lock *Lock
 
 	mu      sync.Mutex // guards the three fields below
 	state   *State
@@ -22,7 +23,7 @@ type Writer struct {
 
 // Writer returns the way to change state while the lock is held.
 func (l *Lock) Writer(state *State) *Writer {
-	return &Writer{store: l.store, state: state}
+	return &Writer{lock: l, state: state}
 }
 
 // View calls read while no change is under way.
@@ -49,7 +50,7 @@ func (w *Writer) Update(change func(*State)) error {
 	if err != nil {
 		return err
 	}
-	if err := w.store.write(data); err != nil {
+	if err := w.lock.store.write(data); err != nil {
 		return err
 	}
 	w.saved = upTo
