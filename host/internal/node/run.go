@@ -61,9 +61,10 @@ func (c *Conn) Run(ctx context.Context, plan protocol.Plan, files Files, note fu
 		}
 		done = done || event.Done
 	}
+	// After garbled output no request is heard, so the agent must not wait for assets.
+	stopSending()
 	_, _ = io.Copy(io.Discard, fromAgent)
 	exit := session.Wait()
-	stopSending()
 	switch sendErr := <-sent; {
 	case done:
 		return nil

@@ -66,6 +66,9 @@ func Dial(ctx context.Context, login Login) (*Conn, error) {
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	conn, channels, requests, err := ssh.NewClientConn(socket, login.Address, config)
 	if !stop() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil, ctx.Err()
+		}
 		return nil, fmt.Errorf("%s accepted a connection, but no SSH server answered", login.Address)
 	}
 	if err != nil {
@@ -134,6 +137,9 @@ func (c *Conn) script(ctx context.Context, stdin io.Reader, stdout io.Writer, sc
 	var stderr bytes.Buffer
 	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
 	if err := session.Run(c.asRoot(append([]string{"sh", "-ec", script, "sh"}, args...)...)); err != nil {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	return nil

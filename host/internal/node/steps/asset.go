@@ -23,6 +23,9 @@ func (p program) satisfied(context.Context) bool {
 		return false
 	}
 	defer func() { _ = installed.Close() }()
+	if info, err := installed.Stat(); err != nil || info.Mode()&0o100 == 0 {
+		return false
+	}
 	hash := sha256.New()
 	_, err = io.Copy(hash, installed)
 	return err == nil && hex.EncodeToString(hash.Sum(nil)) == p.step.Asset.SHA256

@@ -25,13 +25,13 @@ type job struct {
 	step protocol.Step
 }
 
-// stamp is the file that says that the step has been done as it now reads. It
-// covers the steps that this one comes after, so a unit restarts when its
+// stamp is the file that says that the step has been done as it now reads. A
+// unit's covers the steps that it comes after, so it restarts when its
 // configuration has changed, even if the agent was killed between the two.
 func (j job) stamp() (path, digest string) {
 	hash := sha256.New()
 	for _, step := range j.plan.Steps {
-		if step.Name == j.step.Name || slices.Contains(j.step.After, step.Name) {
+		if step.Name == j.step.Name || j.step.Unit != nil && slices.Contains(j.step.After, step.Name) {
 			if step.Asset != nil {
 				asset := *step.Asset
 				asset.URLs = nil // the same bytes from elsewhere are no change
@@ -53,6 +53,20 @@ func (j job) stamped() bool {
 func (j job) writeStamp() error {
 	path, digest := j.stamp()
 	return os.WriteFile(path, []byte(digest), 0o600)
+}
+
+// unstamp comes before a change. It keeps a step that is cut short from passing
+// as done, and restarts the units after one that only repairs drift.
+func (j job) unstamp() error {
+	for _, step := range j.plan.Steps {
+		if step.Name == j.step.Name || step.Unit != nil && slices.Contains(step.After, j.step.Name) {
+			path, _ := job{j.runner, step}.stamp()
+			if err := os.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func newCommand(ctx context.Context, args []string) *exec.Cmd {

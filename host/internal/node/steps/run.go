@@ -160,6 +160,9 @@ func (r *runner) tasks() (tasks []graph.Task, err error) {
 			}
 			r.log.Printf("%s: started", step.Name)
 			r.emit(protocol.Event{Note: step.Name})
+			if err := (job{r, step}).unstamp(); err != nil {
+				return err
+			}
 			if err := act.apply(ctx, asset); err != nil {
 				return err
 			}
@@ -177,6 +180,9 @@ func (r *runner) fetch(ctx context.Context, asset assets.Asset) (string, error) 
 	}
 	if !r.plan.Push {
 		return r.store.Fetch(ctx, asset)
+	}
+	if path, ok := assets.Find(r.store.Dir, asset); ok {
+		return path, nil
 	}
 	return r.inbox.receive(ctx, asset, func() { r.emit(protocol.Event{Need: asset.SHA256}) })
 }

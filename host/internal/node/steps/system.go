@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (s system) apply(context.Context, string) error {
 		values[key] = strings.Trim(value, `"'`)
 	}
 	if id := values["ID"]; id != "debian" && id != "ubuntu" {
-		return fmt.Errorf("the machine runs %q; use an image of Debian or Ubuntu", values["PRETTY_NAME"])
+		return fmt.Errorf("the machine runs %q; use an image of Debian or Ubuntu", cmp.Or(values["PRETTY_NAME"], id))
 	}
 	if _, err := os.Stat(s.path("/run/systemd/system")); err != nil {
 		return errors.New("the machine does not run systemd; use an image that does")
@@ -41,9 +42,14 @@ func (s system) apply(context.Context, string) error {
 // addressPatience allows for clouds that attach a private network after boot.
 const addressPatience = 3 * time.Minute
 
+// interfaceAddrs is a variable since only root could give a test an address.
+var interfaceAddrs = net.InterfaceAddrs
+
 type address struct{ job }
 
-func (a address) satisfied(context.Context) bool { return slices.Contains(addresses(), a.step.Address) }
+func (a address) satisfied(context.Context) bool {
+	return slices.Contains(addresses(), net.ParseIP(a.step.Address).String())
+}
 
 func (a address) apply(ctx context.Context, _ string) error {
 	ctx, cancel := context.WithTimeout(ctx, addressPatience)
@@ -60,7 +66,7 @@ func (a address) apply(ctx context.Context, _ string) error {
 }
 
 func addresses() (list []string) {
-	all, _ := net.InterfaceAddrs()
+	all, _ := interfaceAddrs()
 	for _, one := range all {
 		if prefix, ok := one.(*net.IPNet); ok {
 			list = append(list, prefix.IP.String())
@@ -132,8 +138,11 @@ func (k kernel) apply(ctx context.Context, _ string) error {
 		fmt.Fprintf(&sysctls, "%s = %s\n", key, value)
 	}
 	name := "90-slipway-" + regexp.MustCompile(`\W+`).ReplaceAllString(k.step.Name, "-") + ".conf"
-	return errors.Join(
+	if err := errors.Join(
 		k.writeFile(abi.File{Path: "/etc/modules-load.d/" + name, Content: modules.String()}),
 		k.writeFile(abi.File{Path: "/etc/sysctl.d/" + name, Content: sysctls.String()}),
-		k.writeStamp())
+	); err != nil {
+		return err
+	}
+	return k.writeStamp()
 }

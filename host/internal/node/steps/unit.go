@@ -26,7 +26,8 @@ func (u unit) satisfied(ctx context.Context) bool {
 		return false
 	}
 	_, active := query(ctx, "systemctl", "is-active", "--quiet", u.step.Unit.Name)
-	return active
+	_, enabled := query(ctx, "systemctl", "is-enabled", "--quiet", u.step.Unit.Name)
+	return active && enabled
 }
 
 func (u unit) apply(ctx context.Context, _ string) error {
