@@ -66,7 +66,7 @@ func (c *change) creation() *write {
 	}
 	w := c.run.newWrite(c.run.Plugin.Create, request)
 	if c.step.Action == plan.Await {
-		w.token = c.step.Actual.Pending
+		w.pending.Token = c.step.Actual.Pending
 	}
 	w.lag = listLag
 	w.landed = func(items []abi.Item) (bool, *abi.Item) {

@@ -3,7 +3,9 @@ package cloud
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,7 +21,10 @@ type fixed struct {
 	page              abi.ObserveResponse
 	readErr, writeErr error
 	result            abi.PollResult
+	// takes, if set, is when result gives way to the end of every write.
+	takes time.Duration
 
+	mu    sync.Mutex
 	keys  []string
 	times []time.Time
 	polls int
@@ -30,21 +35,39 @@ func (f *fixed) Observe(context.Context, abi.ObserveRequest) (abi.ObserveRespons
 }
 
 func (f *fixed) Create(_ context.Context, request abi.WriteRequest) (abi.WriteResponse, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.keys, f.times = append(f.keys, request.IdempotencyKey), append(f.times, time.Now())
-	return abi.WriteResponse{Pending: "token"}, f.writeErr
+	return abi.WriteResponse{Pending: request.Task.Name}, f.writeErr
 }
 
-func (f *fixed) Poll(context.Context, abi.PollRequest) (abi.PollResponse, error) {
+func (f *fixed) Poll(_ context.Context, request abi.PollRequest) (response abi.PollResponse, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.polls++
-	return abi.PollResponse{Results: []abi.PollResult{f.result}}, nil
+	for _, operation := range request.Operations {
+		result := f.result
+		if f.takes > 0 && time.Since(f.times[0]) > f.takes {
+			if operation.Token == "broken" {
+				return response, errors.New("unknown token")
+			}
+			result.State = abi.PollDone
+		}
+		response.Results = append(response.Results, result)
+	}
+	return response, nil
 }
 
 func (f *fixed) cloud() Cloud {
 	return Cloud{Plugin: f, Manifest: abi.Manifest{Name: "fixed", Kinds: []abi.Kind{{Name: "net"}}}}
 }
 
-func (f *fixed) create(t *testing.T) error {
-	model, err := plan.Expand(f.cloud().Manifest.Kinds, []abi.Task{{Kind: "net", Name: "a"}}, nil)
+func (f *fixed) create(t *testing.T, more ...string) error {
+	tasks := []abi.Task{{Kind: "net", Name: "a"}}
+	for _, name := range more {
+		tasks = append(tasks, abi.Task{Kind: "net", Name: name})
+	}
+	model, err := plan.Expand(f.cloud().Manifest.Kinds, tasks, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -109,6 +132,20 @@ func TestAWriteThatNeverEndsCostsFewPolls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		plugin := &fixed{result: abi.PollResult{State: abi.PollPending}}
 		if err := plugin.create(t); !errors.Is(err, context.DeadlineExceeded) || plugin.polls > 400 {
+			t.Errorf("got %v after %d polls", err, plugin.polls)
+		}
+	})
+}
+
+func TestWritesSharePollsButNotFaults(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		names := []string{"broken"}
+		for i := range 50 {
+			names = append(names, fmt.Sprint(i))
+		}
+		plugin := &fixed{result: abi.PollResult{State: abi.PollPending}, takes: time.Minute}
+		// Each alone would take about 35 polls.
+		if err := plugin.create(t, names...); fmt.Sprint(err) != "create net/broken: unknown token" || plugin.polls > 250 {
 			t.Errorf("got %v after %d polls", err, plugin.polls)
 		}
 	})

@@ -21,6 +21,8 @@ type Run struct {
 	// Made is called once a machine exists, before anything that needs it.
 	Made func(machine string) error
 
+	poller poller
+
 	mu      sync.Mutex
 	outputs map[plan.Key]abi.Values
 	owned   plan.Owned
@@ -31,12 +33,12 @@ func (r *Run) Tasks(p *plan.Plan) []graph.Task {
 	r.outputs, r.owned = map[plan.Key]abi.Values{}, plan.Owned{}
 	var tasks []graph.Task
 	for _, operation := range p.Operations() {
-		task := graph.Task{Name: operation.Name, After: operation.After, Timeout: writeTimeout}
+		task := graph.Task{Name: operation.Name, After: operation.After, Mutex: operation.Mutex, Timeout: writeTimeout}
 		switch step := operation.Step; {
 		case operation.Deletion != nil:
 			task.Run = r.deletion(*operation.Deletion)
 		case step != nil && step.Action != plan.Keep:
-			task.Mutex, task.Run = step.Mutex, (&change{run: r, step: step}).advance
+			task.Run = (&change{run: r, step: step}).advance
 		case step != nil && step.Actual != nil:
 			r.outputs[step.Key] = step.Actual.Outputs
 		}

@@ -22,6 +22,7 @@ type sender func(context.Context, abi.WriteRequest) (abi.WriteResponse, error)
 // write is one create, update or delete, followed until it is done.
 type write struct {
 	cloud   Cloud
+	poller  *poller
 	send    sender
 	request abi.WriteRequest
 	// landed tells from a fresh listing whether the write took effect, and on
@@ -34,14 +35,14 @@ type write struct {
 	// unsure is the failure of the last attempt, if it may have landed all the same.
 	unsure error
 	failed time.Time
-	// token is set while the cloud is at work.
-	token   string
+	// pending has a token while the cloud is at work.
+	pending abi.Operation
 	outputs abi.Values
 }
 
-func (c Cloud) newWrite(send sender, request abi.WriteRequest) *write {
-	request.Cluster, request.IdempotencyKey = c.Cluster, newUUID()
-	return &write{cloud: c, send: send, request: request}
+func (r *Run) newWrite(send sender, request abi.WriteRequest) *write {
+	request.Cluster, request.IdempotencyKey = r.Cluster, newUUID()
+	return &write{cloud: r.Cloud, poller: &r.poller, send: send, request: request, pending: abi.Operation{Kind: request.Task.Kind}}
 }
 
 // advance does what can be done now. It returns nil when the write is done.
@@ -49,7 +50,7 @@ func (w *write) advance(ctx context.Context) error {
 	if w.started.IsZero() {
 		w.started = time.Now()
 	}
-	if w.token != "" {
+	if w.pending.Token != "" {
 		return w.poll(ctx)
 	}
 	if w.unsure != nil {
@@ -79,34 +80,34 @@ func (w *write) advance(ctx context.Context) error {
 }
 
 func (w *write) accept(response abi.WriteResponse) error {
-	w.unsure, w.token, w.outputs = nil, response.Pending, response.Outputs
-	if w.token == "" {
+	w.unsure, w.pending.Token, w.outputs = nil, response.Pending, response.Outputs
+	if w.pending.Token == "" {
 		return nil
 	}
-	return w.wait()
+	return graph.Pending(w.interval())
 }
 
-// wait makes a quick operation end soon, and a slow one cost few requests.
-func (w *write) wait() error {
-	return graph.Pending(min(max(time.Since(w.started)/5, shortestPoll), longestPoll))
+// interval makes a quick operation end soon, and a slow one cost few requests.
+func (w *write) interval() time.Duration {
+	return min(max(time.Since(w.started)/5, shortestPoll), longestPoll)
 }
 
 func (w *write) poll(ctx context.Context) error {
-	response, err := w.cloud.Plugin.Poll(ctx, abi.PollRequest{Cluster: w.cloud.Cluster, Operations: []abi.Operation{{Kind: w.request.Task.Kind, Token: w.token}}})
+	result, err := w.poller.poll(ctx, w.cloud, &w.pending, w.interval()/4)
 	if err != nil {
 		return retryable(err)
 	}
-	switch result := response.Results[0]; result.State { // the sandbox has checked the shape
+	switch result.State {
 	case abi.PollDone:
 		return w.accept(abi.WriteResponse{Outputs: result.Outputs})
 	case abi.PollResume:
-		w.request.Resume, w.token = w.token, ""
+		w.request.Resume, w.pending.Token = w.pending.Token, ""
 		return graph.Pending(0)
 	case abi.PollFailed:
 		// The cloud has given up on it. The next apply sees what it left.
 		return fmt.Errorf("plugin %s: %w", w.cloud.Manifest.Name, result.Error)
 	default:
-		return w.wait()
+		return graph.Pending(w.interval())
 	}
 }
 

@@ -269,3 +269,16 @@ func TestEntriesStayOursUntilTheirResourceIsGone(t *testing.T) {
 	p, _ := diff(t, nets(item("a", `{"shared": [1]}`)), nil, Owned{"net/a": ours, "net/gone": ours})
 	expect(t, "owned", string(encode(p.Owned())), `{"net/a":{"shared":[1]}}`)
 }
+
+func TestBothHalvesOfAReplacementHoldItsMutex(t *testing.T) {
+	replaced := task("net", "a", `{"zone": "b"}`)
+	replaced.Mutex = "nets"
+	p, _ := diff(t, nets(item("a", `{}`)), nil, nil, replaced)
+	var holders []string
+	for _, operation := range p.Operations() {
+		if operation.Mutex == "nets" {
+			holders = append(holders, operation.Name)
+		}
+	}
+	expect(t, "holders", strings.Join(holders, ", "), "delete net/a, replace net/a")
+}

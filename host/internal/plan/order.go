@@ -12,6 +12,8 @@ import (
 type Operation struct {
 	Name  string
 	After []string
+	// Mutex is the task's, also for the deletion that its replacement begins with.
+	Mutex string
 
 	Step     *Step
 	Deletion *Deletion
@@ -34,14 +36,14 @@ func (p *Plan) Operations() []Operation {
 	byKind := map[string][]string{}
 	taken := map[string]bool{}
 	cleared := func(kind string) string { return "all deleted: " + kind }
-	remove := func(deletion Deletion, after ...string) string {
+	remove := func(deletion Deletion, mutex string, after ...string) string {
 		name := "delete " + deletion.String()
 		if taken[name] {
 			name = fmt.Sprintf("%s (ID %s)", name, deletion.Item.ID)
 		}
 		taken[name] = true
 		byKind[deletion.Kind] = append(byKind[deletion.Kind], name)
-		operations = append(operations, Operation{Name: name, After: append(after, cleared("users of "+deletion.Kind)), Deletion: &deletion})
+		operations = append(operations, Operation{Name: name, After: append(after, cleared("users of "+deletion.Kind)), Mutex: mutex, Deletion: &deletion})
 		return name
 	}
 
@@ -50,14 +52,14 @@ func (p *Plan) Operations() []Operation {
 	updates := map[string][]string{}
 	var writes []string
 	for _, step := range p.Steps {
-		operation := Operation{Name: p.Operation(step.Key), Step: step}
+		operation := Operation{Name: p.Operation(step.Key), Mutex: step.Mutex, Step: step}
 		for _, need := range step.Needs {
 			operation.After = append(operation.After, p.Operation(need))
 			held[step.Key] = held[step.Key] || held[need]
 		}
 		if step.Action == Replace {
 			replaced[step.Kind], held[step.Key] = true, true
-			operation.After = append(operation.After, remove(Deletion{step.Key, *step.Actual}))
+			operation.After = append(operation.After, remove(Deletion{step.Key, *step.Actual}, step.Mutex))
 		}
 		if (step.Action == Update || step.Action == Await) && !held[step.Key] {
 			updates[step.Kind] = append(updates[step.Kind], operation.Name)
@@ -78,9 +80,9 @@ func (p *Plan) Operations() []Operation {
 	}
 	for _, deletion := range p.Deletions {
 		if early[deletion.Kind] {
-			remove(deletion)
+			remove(deletion, "")
 		} else {
-			remove(deletion, written)
+			remove(deletion, "", written)
 		}
 	}
 	for _, kind := range kinds {
