@@ -1,0 +1,140 @@
+// Command bench measures Slipway beside plain kubeadm, in one run, and fails if
+// it misses a target. `make bench` starts it.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+func main() {
+	slipway := flag.String("slipway", "bin/slipway", "the CLI")
+	bundle := flag.String("bundle", "dist/bundle", "the bundle")
+	baseline := flag.String("baseline", "", "a folder with the baseline's prepare.sh and run.sh")
+	rounds := flag.Int("rounds", 5, "how many clusters each side makes")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, *slipway, *bundle, *baseline, max(*rounds, 1))
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, slipway, bundle, baseline string, rounds int) error {
+	if _, err := os.Stat(filepath.Join(baseline, "run.sh")); err != nil {
+		return fmt.Errorf("there is no baseline to compare with: %w; name its folder with BASELINE=", err)
+	}
+	makespan, schedule, err := executor(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := output(exec.CommandContext(ctx, "bash", filepath.Join(baseline, "prepare.sh"))); err != nil {
+		return err
+	}
+	cluster, err := newCluster(slipway, bundle)
+	if err != nil {
+		return err
+	}
+	defer cluster.remove()
+
+	// Like the baseline's preparation, unpacking the machine image is done once and not counted.
+	if _, err := cluster.apply(ctx, "--until", "infra"); err != nil {
+		return err
+	}
+	var ours, theirs []float64
+	for round := range rounds {
+		kubeadm, err := plainKubeadm(ctx, baseline)
+		if err != nil {
+			return err
+		}
+		took, err := cluster.apply(ctx)
+		if err != nil {
+			return err
+		}
+		ours, theirs = append(ours, took), append(theirs, kubeadm)
+		fmt.Printf("round %d: kubeadm %.1f s, Slipway %.1f s\n", round+1, kubeadm, took)
+	}
+	fmt.Printf("medians: kubeadm %.1f s, Slipway %.1f s\n\n", median(theirs), median(ours))
+	return errors.Join(
+		judge("1 + 2 nodes to working DNS, as a share of kubeadm's time", median(ours)/median(theirs), 0.6),
+		judge("the executor's makespan, over the critical path", makespan, 1.05),
+		judge("seconds to schedule 100,000 tasks", schedule, 1))
+}
+
+func judge(what string, figure, limit float64) error {
+	fmt.Printf("%-58s %6.3f  (at most %g)\n", what, figure, limit)
+	if figure > limit {
+		return fmt.Errorf("missed: %s", what)
+	}
+	return nil
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func output(cmd *exec.Cmd) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	if cmd.Cancel != nil {
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that it cleans up
+	}
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s%s", cmd, err, out, &stderr)
+	}
+	return out, nil
+}
+
+func executor(ctx context.Context) (makespan, schedule float64, err error) {
+	out, err := output(exec.CommandContext(ctx, "go", "test", "-run", "^$", "-bench", "^Benchmark(Makespan|Schedule100k)$", "./host/internal/graph"))
+	if err != nil {
+		return 0, 0, err
+	}
+	figure := func(pattern string) (float64, error) {
+		match := regexp.MustCompile(pattern).FindSubmatch(out)
+		if match == nil {
+			return 0, fmt.Errorf("nothing matches %s in:\n%s", pattern, out)
+		}
+		return strconv.ParseFloat(string(match[1]), 64)
+	}
+	makespan, err1 := figure(`([\d.]+) makespan/critical-path`)
+	nanoseconds, err2 := figure(`BenchmarkSchedule100k\S*\s+\d+\s+([\d.]+) ns/op`)
+	return makespan, nanoseconds / float64(time.Second), errors.Join(err1, err2)
+}
+
+// plainKubeadm returns the baseline's own figure for the time until DNS is ready.
+func plainKubeadm(ctx context.Context, baseline string) (float64, error) {
+	settle()
+	out, err := output(exec.CommandContext(ctx, "bash", filepath.Join(baseline, "run.sh"), "1", "2"))
+	if err != nil {
+		return 0, err
+	}
+	var result struct {
+		Seconds float64 `json:"dns_ready_s"`
+	}
+	last := out[bytes.LastIndexByte(bytes.TrimSpace(out), '\n')+1:]
+	if err := json.Unmarshal(last, &result); err != nil || result.Seconds <= 0 {
+		return 0, fmt.Errorf("the baseline ended with %q, which has no dns_ready_s", last)
+	}
+	return result.Seconds, nil
+}
+
+// settle keeps one side from paying for what the other wrote.
+func settle() { _ = exec.Command("sync").Run() }
