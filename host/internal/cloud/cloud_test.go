@@ -24,10 +24,10 @@ type fixed struct {
 	// takes, if set, is when result gives way to the end of every write.
 	takes time.Duration
 
-	mu    sync.Mutex
-	keys  []string
-	times []time.Time
-	polls int
+	mu             sync.Mutex
+	keys           []string
+	times          []time.Time
+	polls, deletes int
 }
 
 func (f *fixed) Observe(context.Context, abi.ObserveRequest) (abi.ObserveResponse, error) {
@@ -39,6 +39,11 @@ func (f *fixed) Create(_ context.Context, request abi.WriteRequest) (abi.WriteRe
 	defer f.mu.Unlock()
 	f.keys, f.times = append(f.keys, request.IdempotencyKey), append(f.times, time.Now())
 	return abi.WriteResponse{Pending: request.Task.Name}, f.writeErr
+}
+
+func (f *fixed) Delete(context.Context, abi.WriteRequest) (abi.WriteResponse, error) {
+	f.deletes++
+	return abi.WriteResponse{}, nil
 }
 
 func (f *fixed) Poll(_ context.Context, request abi.PollRequest) (response abi.PollResponse, err error) {
@@ -147,6 +152,17 @@ func TestWritesSharePollsButNotFaults(t *testing.T) {
 		// Each alone would take about 35 polls.
 		if err := plugin.create(t, names...); fmt.Sprint(err) != "create net/broken: unknown token" || plugin.polls > 250 {
 			t.Errorf("got %v after %d polls", err, plugin.polls)
+		}
+	})
+}
+
+func TestNothingIsDeletedUntilItsSuccessorExists(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plugin := &fixed{writeErr: errors.New("sold out")}
+		model, _ := plan.Expand(plugin.cloud().Manifest.Kinds, []abi.Task{{Kind: "net", Name: "new"}}, nil)
+		p, _ := plan.Diff(model, plan.World{"net": {Items: []abi.Item{{Name: "old", ID: "1", Class: abi.ClassManaged}}}}, nil, nil)
+		if _, err := graph.Run(t.Context(), (&Run{Cloud: plugin.cloud()}).Tasks(p), graph.Options{}); err == nil || len(p.Deletions) != 1 || plugin.deletes > 0 {
+			t.Errorf("got %v, and %d of %v were deleted", err, plugin.deletes, p.Deletions)
 		}
 	})
 }
