@@ -61,6 +61,7 @@ install_kubectl() {
 create() {
   [[ $(uname -s) == Linux ]] || die "local machines are Linux namespaces; run this on Linux, such as in a virtual machine"
   install_packages "${LOCAL_PACKAGES[@]}"
+  load_bridge_filter
   install_go
   say "Building Slipway"
   make build

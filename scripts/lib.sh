@@ -7,7 +7,7 @@ ROOT=$PWD
 DEV_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/slipway-dev
 
 # Debian packages for running local machines, and for `make bundle`.
-LOCAL_PACKAGES=(ca-certificates curl debootstrap)
+LOCAL_PACKAGES=(ca-certificates curl debootstrap kmod)
 BUNDLE_PACKAGES=(gcc libc6-dev libseccomp-dev pkg-config)
 
 say() { echo "==> $*" >&2; }
@@ -51,4 +51,11 @@ install_go() {
   if ! has go || [[ -z $(go env GOTOOLCHAIN) ]]; then
     die "there is no Go 1.21 or later on PATH; install it as https://go.dev/doc/install says"
   fi
+}
+
+# Local machines need this module, and Slipway itself leaves the host's kernel alone.
+load_bridge_filter() {
+  [[ ! -d /proc/sys/net/bridge ]] || return 0
+  say "Loading the kernel module br_netfilter, which lets iptables see bridged traffic"
+  as_root modprobe br_netfilter
 }
