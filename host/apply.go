@@ -82,7 +82,7 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (*Plan, error
 	}
 	// Names and keys are on disk before the cloud hears of them.
 	writer := lock.Writer(d.state)
-	if err := writer.Update(func(s *state.State) { s.Owned = d.changes.Owned() }); err != nil {
+	if err := writer.Update(func(s *state.State) { s.Owned, s.Destroying = d.changes.Owned(), false }); err != nil {
 		return report, err
 	}
 

@@ -82,7 +82,10 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		}
 	} else if len(changes.Warnings) == 0 {
 		// An empty cloud may be the wrong one, and the state holds the only keys.
-		if hasState {
+		if hasState && options.ID == "" && s.Endpoint.External != "" && !s.Destroying {
+			return nil, fmt.Errorf("nothing of the cluster is in this cloud, although it was made and never destroyed; "+
+				"check that this is the right cloud, and if the cluster is really gone, delete its state with `slipway destroy --id %s`", s.Cluster.ID)
+		} else if hasState {
 			changes.Warnings = []string{"nothing of this cluster is in the cloud, so only its state is deleted"}
 		} else if options.ID != "" {
 			changes.Warnings = []string{fmt.Sprintf("the cloud has nothing of a cluster named %q with the ID %s; if it had another name, put that in the file", c.spec.Name, options.ID)}
@@ -99,6 +102,12 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		}
 	}
 
+	if hasState {
+		if err := lock.Writer(s).Update(func(s *state.State) { s.Destroying = true }); err != nil {
+			// Destroying may be how the user means to free a full disk.
+			c.notice("%v; going on without it", err)
+		}
+	}
 	// A create that was in flight when an apply was killed may show up late.
 	for round := 0; len(changes.Deletions) > 0; round++ {
 		if round == sweeps {

@@ -135,6 +135,8 @@ func (c *checker) kinds(kinds []abi.Kind) {
 				"kind %q: field %q has the unknown change %q", kind.Name, field.Name, field.Change)
 			c.require(slices.Contains([]abi.CompareMode{abi.CompareValue, abi.CompareSet, abi.CompareSharedSet}, field.Compare),
 				"kind %q: field %q has the unknown compare %q", kind.Name, field.Name, field.Compare)
+			c.require(!field.Sensitive || field.Compare != abi.CompareSharedSet,
+				"kind %q: field %q cannot be both sensitive and a shared set, whose entries are stored in the clear", kind.Name, field.Name)
 		}
 	}
 	visited := map[string]bool{}

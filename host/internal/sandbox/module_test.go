@@ -39,6 +39,7 @@ func TestBadModulesAreRefused(t *testing.T) {
 		`kind "a/b" must be a letter`:                   resource(`{"name":"a/b"}`),
 		`field "f" has the unknown change ""`:           resource(`{"name":"a","fields":[{"name":"f"}]}`),
 		`unknown compare "fuzzy"`:                       resource(`{"name":"a","fields":[{"name":"f","change":"update","compare":"fuzzy"}]}`),
+		`both sensitive and a shared set`:               resource(`{"name":"a","fields":[{"name":"f","change":"update","compare":"shared_set","sensitive":true}]}`),
 		`uses the unknown kind "z"`:                     resource(`{"name":"a","uses":["z"]}`),
 		"cycle: b → c → b":                              resource(`{"name":"a","uses":["b"]},{"name":"b","uses":["c"]},{"name":"c","uses":["b"]}`),
 		`unknown type "float"`:                          config(`{"name":"k","type":"float"}`),

@@ -36,8 +36,10 @@ type State struct {
 	Endpoint abi.EndpointResponse `json:"endpoint,omitzero"`
 	// Initialised says that etcd has been started. From then on Slipway never
 	// starts a new one.
-	Initialised bool   `json:"initialised"`
-	Roster      Roster `json:"roster"`
+	Initialised bool `json:"initialised"`
+	// Destroying says that a destroy has begun, which explains an empty cloud.
+	Destroying bool   `json:"destroying,omitempty"`
+	Roster     Roster `json:"roster"`
 	// Owned lists Slipway's own entries in shared sets.
 	Owned Owned `json:"owned,omitempty"`
 	// Recipients are the age public keys that Sealed is encrypted to.

@@ -17,8 +17,9 @@ const (
 	joinLifetime  = 24 * time.Hour
 )
 
-// controlPlaneFiles are the keys from which kubeadm derives all the rest.
-func (n Node) controlPlaneFiles(keys *pki.PKI) ([]abi.File, error) {
+// controlPlaneFiles are the keys from which kubeadm derives all the rest, and a
+// kubeconfig with which it reaches the API server at via.
+func (n Node) controlPlaneFiles(keys *pki.PKI, via string) ([]abi.File, error) {
 	var files []abi.File
 	add := func(public, private string, set pki.Keyset) {
 		files = append(files,
@@ -39,10 +40,15 @@ func (n Node) controlPlaneFiles(keys *pki.PKI) ([]abi.File, error) {
 		Resources: []encryptedResources{{Resources: []string{"secrets"}, Providers: []encryptionProvider{provider}}},
 	})})
 
-	// kubeadm keeps a kubeconfig that it finds. Its own would lead through the load
-	// balancer, and many of those do not pass a machine's traffic back to it.
-	admin, err := n.kubeconfig(keys, APIAddress(n.NodeIP), pki.Client{Name: "kubernetes-admin", Group: kube.AdminGroup}, adminLifetime)
-	return append(files, abi.File{Path: "/etc/kubernetes/admin.conf", Content: admin, Mode: 0o600}), err
+	admin, err := n.adminFile(keys, via)
+	return append(files, admin), err
+}
+
+// adminFile stands in for kubeadm's own, which would lead through the load
+// balancer: many of those do not pass a machine's traffic back to it.
+func (n Node) adminFile(keys *pki.PKI, via string) (abi.File, error) {
+	admin, err := n.kubeconfig(keys, via, pki.Client{Name: "kubernetes-admin", Group: kube.AdminGroup}, adminLifetime)
+	return abi.File{Path: "/etc/kubernetes/admin.conf", Content: admin, Mode: 0o600}, err
 }
 
 func (n Node) kubeconfig(keys *pki.PKI, address string, client pki.Client, lifetime time.Duration) (string, error) {

@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"errors"
 	"maps"
 	"net"
 	"slices"
@@ -25,7 +26,7 @@ const (
 // Init starts a new cluster on the node. kubeadm insists on making a token, which
 // nothing uses, so it is given one that expires at once and that the caller can delete.
 func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (protocol.Plan, error) {
-	files, err := n.controlPlaneFiles(keys)
+	files, err := n.controlPlaneFiles(keys, APIAddress(n.NodeIP))
 	if err != nil {
 		return protocol.Plan{}, err
 	}
@@ -63,15 +64,19 @@ func (n Node) Join(keys *pki.PKI, endpoint abi.EndpointResponse, via string) (pr
 		Patches:          patches{patchesPath},
 	}
 	config.Discovery.File.KubeConfigPath = discoveryPath
+	var last []protocol.Step
 	if n.isControlPlane() {
 		config.ControlPlane = &joinControlPlane{apiEndpoint{n.NodeIP, apiPort}}
-		more, err := n.controlPlaneFiles(keys)
-		if err != nil {
+		more, err1 := n.controlPlaneFiles(keys, via)
+		own, err2 := n.adminFile(keys, APIAddress(n.NodeIP))
+		if err := errors.Join(err1, err2); err != nil {
 			return protocol.Plan{}, err
 		}
-		files = append(files, more...)
+		files, last = append(files, more...), append(last, fileStep("turn to its own API server", own, "kubeadm join"))
 	}
-	return n.kubeadm(endpoint, document(config), protocol.Kubeadm{Args: []string{"join"}, Files: files}), nil
+	plan := n.kubeadm(endpoint, document(config), protocol.Kubeadm{Args: []string{"join"}, Files: files})
+	plan.Steps = append(plan.Steps, last...)
+	return plan, nil
 }
 
 // APIAddress is the host:port of a control-plane node's own API server.
