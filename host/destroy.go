@@ -91,6 +91,9 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 			changes.Warnings = []string{fmt.Sprintf("the cloud has nothing of a cluster named %q with the ID %s; if it had another name, put that in the file", c.spec.Name, options.ID)}
 		}
 	}
+	if hasState && changes.KeepsMachines {
+		hasState, changes.Warnings = false, append(changes.Warnings, "the state is kept too, since it holds the keys to those machines")
+	}
 	report := &Plan{Changes: []Change{}}
 	report.addDeletions(changes, "")
 	if hasState && len(report.Changes) == 0 {

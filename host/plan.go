@@ -133,12 +133,12 @@ func (c *Cluster) compare(ctx context.Context, d *draft, options PlanOptions) er
 	if d.changes, err = plan.Diff(d.model, world, c.spec.Lifecycle, s.Owned); err != nil {
 		return err
 	}
-	if options.Until != PhaseInfra {
-		touched := map[string]bool{}
-		for _, step := range d.changes.Steps {
-			touched[step.Machine] = touched[step.Machine] || step.IsMachine() && step.Action != plan.Keep
-		}
-		d.nodes = provision.Changes(s, c.spec.Pools, touched)
+	touched := map[string]bool{}
+	for _, step := range d.changes.Steps {
+		touched[step.Machine] = touched[step.Machine] || step.IsMachine() && step.Action != plan.Keep
+	}
+	if d.nodes = provision.Changes(s, c.spec.Pools, touched); options.Until == PhaseInfra {
+		d.nodes = nil
 	}
 	return nil
 }

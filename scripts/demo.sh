@@ -15,9 +15,11 @@ kubectl_url() {
 # A cluster without a bundle needs all three of these sites.
 upstream_answers() {
   local url
-  for url in "$(kubectl_url).sha256" https://github.com/containerd/containerd/releases https://registry.k8s.io/v2/; do
+  for url in "$(kubectl_url).sha256" https://github.com/containerd/containerd/releases; do
     curl --silent --fail --location --max-time 5 --output /dev/null "$url" || return 1
   done
+  # The nodes pull their images themselves, and use no proxy.
+  curl --silent --fail --location --max-time 5 --output /dev/null --noproxy '*' https://registry.k8s.io/v2/
 }
 
 # Leaves dist/demo/bundle as a link to the bundle, if one is to be used. A rerun keeps the first run's choice.

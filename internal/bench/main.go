@@ -36,12 +36,15 @@ func main() {
 }
 
 func run(ctx context.Context, slipway, bundle, baseline string, rounds int) error {
-	if _, err := os.Stat(filepath.Join(baseline, "run.sh")); err != nil {
-		return fmt.Errorf("there is no baseline to compare with: %w; name its folder with BASELINE=", err)
-	}
 	makespan, schedule, err := executor(ctx)
 	if err != nil {
 		return err
+	}
+	missed := errors.Join(
+		judge("the executor's makespan, over the critical path", makespan, 1.05),
+		judge("seconds to schedule 100,000 tasks", schedule, 1))
+	if _, err := os.Stat(filepath.Join(baseline, "run.sh")); err != nil {
+		return fmt.Errorf("there is no baseline to compare with: %w; name its folder with BASELINE=", err)
 	}
 	if _, err := output(exec.CommandContext(ctx, "bash", filepath.Join(baseline, "prepare.sh"))); err != nil {
 		return err
@@ -69,11 +72,8 @@ func run(ctx context.Context, slipway, bundle, baseline string, rounds int) erro
 		ours, theirs = append(ours, took), append(theirs, kubeadm)
 		fmt.Printf("round %d: kubeadm %.1f s, Slipway %.1f s\n", round+1, kubeadm, took)
 	}
-	fmt.Printf("medians: kubeadm %.1f s, Slipway %.1f s\n\n", median(theirs), median(ours))
-	return errors.Join(
-		judge("1 + 2 nodes to working DNS, as a share of kubeadm's time", median(ours)/median(theirs), 0.6),
-		judge("the executor's makespan, over the critical path", makespan, 1.05),
-		judge("seconds to schedule 100,000 tasks", schedule, 1))
+	fmt.Printf("medians: kubeadm %.1f s, Slipway %.1f s\n", median(theirs), median(ours))
+	return errors.Join(missed, judge("1 + 2 nodes to working DNS, as a share of kubeadm's time", median(ours)/median(theirs), 0.6))
 }
 
 func judge(what string, figure, limit float64) error {

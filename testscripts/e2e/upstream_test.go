@@ -22,7 +22,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -58,7 +57,8 @@ func cmdServeUpstream(ts *testscript.TestScript, _ bool, _ []string) {
 		if file.Kind == bundle.Program {
 			publish(ts, file, data)
 		} else {
-			ts.Check(push(client, "https://"+ts.Getenv("REGISTRY"), path.Base(file.Image), data))
+			_, reference, _ := strings.Cut(file.Image, "/")
+			ts.Check(push(client, "https://"+ts.Getenv("REGISTRY"), reference, data))
 		}
 	}
 }

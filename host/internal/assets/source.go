@@ -17,7 +17,7 @@ import (
 type Options struct {
 	// Bundle is a bundle's folder. With one, nothing is downloaded and Mirror has no effect.
 	Bundle string
-	// Mirror is a URL under which MIRROR/<upstream host>/<upstream path> is served. It may hold user:password.
+	// Mirror is a URL under which MIRROR/<upstream host>/<upstream path> is served.
 	Mirror string
 	// CacheDir is the folder of the [Store] for downloads; by default slipway/assets in the user's cache folder.
 	CacheDir string

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Write replaces the file at path.
+// Write replaces the file at path. It keeps the owner, as far as the caller may.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	return place(path, data, mode, os.Rename)
 }
@@ -39,6 +39,7 @@ func place(path string, data []byte, mode fs.FileMode, publish func(from, to str
 		return err
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
+	keepOwner(path, file)
 	_, err = file.Write(data)
 	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err

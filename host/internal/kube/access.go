@@ -30,13 +30,14 @@ type Access struct {
 func (a Access) Context() string { return a.User + "@" + a.Cluster }
 
 func (a Access) addTo(config *clientcmdapi.Config) {
-	config.Clusters[a.Cluster] = &clientcmdapi.Cluster{Server: a.Server, CertificateAuthorityData: []byte(a.CA)}
+	// The cluster's bare name may be that of an entry which is not ours.
+	config.Clusters[a.Context()] = &clientcmdapi.Cluster{Server: a.Server, CertificateAuthorityData: []byte(a.CA)}
 	config.AuthInfos[a.Context()] = &clientcmdapi.AuthInfo{ClientCertificateData: []byte(a.Identity.Public), ClientKeyData: []byte(a.Identity.Private)}
 	context := config.Contexts[a.Context()]
 	if context == nil { // an old one keeps its namespace
 		context = clientcmdapi.NewContext()
 	}
-	context.Cluster, context.AuthInfo = a.Cluster, a.Context()
+	context.Cluster, context.AuthInfo = a.Context(), a.Context()
 	config.Contexts[a.Context()] = context
 	config.CurrentContext = a.Context()
 }

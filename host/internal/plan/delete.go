@@ -27,6 +27,7 @@ func Destroy(kinds []abi.Kind, world World, lifecycles Lifecycles, clusterID str
 		if lifecycles.of(Key{Kind: kind.Name}, abi.LifecycleSync) == abi.LifecycleSync {
 			return nil, err
 		}
+		p.KeepsMachines = p.KeepsMachines || kind.Machine
 		p.Warnings = append(p.Warnings, fmt.Sprintf("anything of the kind %s is kept: it could not be read: %v", kind.Name, err))
 	}
 	p.Deletions = deletions(p.kinds, world, func(kind abi.Kind, item abi.Item) bool {
@@ -40,6 +41,7 @@ func Destroy(kinds []abi.Kind, world World, lifecycles Lifecycles, clusterID str
 		case item.Class != abi.ClassManaged && item.Class != abi.ClassLeftover:
 			return false
 		case lifecycle != abi.LifecycleSync:
+			p.KeepsMachines = p.KeepsMachines || kind.Machine
 			reason = fmt.Sprintf("its lifecycle is %q", lifecycle)
 		default:
 			return true

@@ -52,6 +52,8 @@ type Plan struct {
 	// Deletions are of resources that no task wants, users before what they use.
 	Deletions []Deletion
 	Warnings  []string
+	// KeepsMachines says that a destroy leaves machines, or may.
+	KeepsMachines bool
 
 	kinds map[string]abi.Kind
 	steps map[Key]*Step

@@ -35,7 +35,8 @@ type Change struct {
 }
 
 // Changes lists the work on the nodes. It needs only the state, and touched: the
-// machines that the cloud's part of the plan changes.
+// machines that the cloud's part of the plan changes. Those stop counting as
+// checked, so that an apply that is cut short does not forget to look at them.
 func Changes(s *state.State, pools []spec.Pool, touched map[string]bool) (changes []Change) {
 	for _, machine := range s.Roster.Retired {
 		changes = append(changes, Change{Action: Remove, Machine: machine})
@@ -58,6 +59,9 @@ func Changes(s *state.State, pools []spec.Pool, touched map[string]bool) (change
 			change.Action = Verify
 		default:
 			continue
+		}
+		if touched[machine.Name] && machine.Stage == state.Checked {
+			machine.Stage = state.Joined
 		}
 		changes = append(changes, change)
 	}

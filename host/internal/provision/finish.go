@@ -20,12 +20,7 @@ func (m *member) mark(ctx context.Context) error {
 	if err := m.api.MarkNode(ctx, m.Machine.Node, m.Machine.Marks, m.Marks); err != nil {
 		return err
 	}
-	return m.record(func(*state.State) {
-		m.Machine.Marks = m.Marks
-		if m.Action == Verify {
-			m.Machine.Stage = state.Joined // so that a check that is cut short is taken up again
-		}
-	})
+	return m.record(func(*state.State) { m.Machine.Marks = m.Marks })
 }
 
 func (m *member) podCheck() kube.Check {

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/roster"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 // member is the work on one node. Its tasks run one after another.
@@ -55,7 +56,7 @@ func (m *member) tasks() []graph.Task {
 		then(graph.Task{Name: m.task("join"), After: []string{reachAPI}, Timeout: agentTimeout, Run: m.join})
 	}
 	then(graph.Task{Name: m.task("label"), After: append(machine, reachAPI), Run: m.await(m.task("label"), m.mark, m.seeLogs)})
-	if m.Action != Mark {
+	if m.Machine.Stage != state.Checked {
 		then(graph.Task{Name: m.task("check"), Run: m.await(m.task("check"), m.check, m.explainCheck)})
 	}
 	return tasks

@@ -100,6 +100,10 @@ func (r *Result) fill(in Input, index int, machines []*state.Machine, lost []str
 		return removal(fmt.Sprintf("lowering the count of %s from %d to %d", table(pool), len(live), pool.Count),
 			live[pool.Count:], fmt.Sprintf("set count = %d again", len(live)))
 	}
+	// A join that fails halfway could cost a running etcd its quorum.
+	if pool.Role == abi.RoleControlPlane && in.Initialised && len(machines)+len(lost) < pool.Count {
+		return fmt.Errorf("this version of Slipway cannot add to a control plane that is running; set count = %d in [control_plane] again, or make a new cluster", len(machines)+len(lost))
+	}
 	if len(zones) == 0 && pool.Count > 0 {
 		return fmt.Errorf("the plugin's model has no template for %s; report this to the plugin's author", table(pool))
 	}

@@ -81,6 +81,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{"lowering the count of [workers.web] from 4 to 3", 1, func(c *cluster) { c.Pools[1].Count = 3 }},
 		{"lowering the count of [control_plane] from 3 to 1", 3, func(c *cluster) { c.Pools[0].Count = 1 }},
+		{"cannot add to a control plane that is running; set count = 1", 1, func(c *cluster) { c.Pools[0].Count = 3 }},
 		{`dropping the pool "web"`, 1, func(c *cluster) { c.Pools = c.Pools[:1] }},
 		{"changing type in [control_plane]", 1, func(c *cluster) { c.Pools[0].Settings.Type = "big" }},
 		{"changing image", 1, func(c *cluster) { c.Pools[1].Settings.Image = "new" }},

@@ -59,7 +59,18 @@ func readPools(top *table) []Pool {
 			pools = append(pools, pool)
 		}
 	}
+	if !slices.ContainsFunc(pools, admitsDNS) {
+		t.get("taints").fail("every machine has a taint that keeps the cluster's DNS off it", "remove one pool's taints, or add a pool of workers with none")
+	}
 	return pools
+}
+
+// admitsDNS reports whether kubeadm's CoreDNS tolerates all of a pool's taints.
+func admitsDNS(p Pool) bool {
+	return p.Count > 0 && !slices.ContainsFunc(p.Taints, func(t Taint) bool {
+		tolerated := t.Key == "CriticalAddonsOnly" || t == Taint{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}
+		return !tolerated && t.Effect != "PreferNoSchedule"
+	})
 }
 
 // readPool reads all but the count, which it leaves at its default.

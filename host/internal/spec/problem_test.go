@@ -83,6 +83,7 @@ func TestOneProblem(t *testing.T) {
 		{"workers.a.labels = { a.io/b = 'c' }", `3: ...write "a.io/b"`},
 		{"[workers.a.labels]\n'a b' = 'c'", `4: workers.a.labels."a b": ...the key`},
 		{"[workers.a.labels]\na = 'b c'", "4: workers.a.labels.a: ...the value"},
+		{"control_plane.taints = ['a=b:NoSchedule']", "3: control_plane.taints: ...keeps the cluster's DNS off it"},
 		{"workers.a.taints = ['a=b']", "3: workers.a.taints[0]: ...no effect"},
 		{"workers.a.taints = ['a:noschedule']", `3: ...did you mean "NoSchedule"?`},
 		{"workers.a.taints = ['=b:NoExecute']", "3: ...the key"},

@@ -168,7 +168,13 @@ func (n Node) clusterConfiguration(endpoint abi.EndpointResponse) clusterConfigu
 	network := n.Cluster.Network
 	// By default a component that found the API server not yet up waits 2 to 4 s.
 	eagerElection := argument{"leader-elect-retry-period", "500ms"}
+	var dns image
+	if n.ImageRegistry != "" {
+		// kubeadm would drop this folder, which a mirror of its registry keeps.
+		dns.ImageRepository = n.ImageRegistry + "/coredns"
+	}
 	return clusterConfiguration{
+		DNS:                  dns,
 		typeMeta:             typeMeta{kubeadmVersion, "ClusterConfiguration"},
 		ClusterName:          n.Cluster.Name,
 		KubernetesVersion:    "v" + n.Cluster.Kubernetes,

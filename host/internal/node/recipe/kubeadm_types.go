@@ -71,11 +71,16 @@ type clusterConfiguration struct {
 	KubernetesVersion    string     `json:"kubernetesVersion"`
 	ControlPlaneEndpoint string     `json:"controlPlaneEndpoint"`
 	ImageRepository      string     `json:"imageRepository,omitempty"`
+	DNS                  image      `json:"dns"`
 	EncryptionAlgorithm  string     `json:"encryptionAlgorithm"`
 	Networking           networking `json:"networking"`
 	APIServer            apiServer  `json:"apiServer"`
 	ControllerManager    component  `json:"controllerManager"`
 	Scheduler            component  `json:"scheduler"`
+}
+
+type image struct {
+	ImageRepository string `json:"imageRepository,omitempty"`
 }
 
 type component struct {

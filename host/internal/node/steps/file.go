@@ -41,5 +41,8 @@ func (r *runner) writeFile(file abi.File) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		return err
 	}
-	return atomicfile.Write(target, []byte(file.Content), modeOf(file))
+	if err := atomicfile.Write(target, []byte(file.Content), modeOf(file)); err != nil {
+		return err
+	}
+	return os.Chown(target, os.Geteuid(), os.Getegid())
 }

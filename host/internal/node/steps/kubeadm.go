@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -14,6 +16,12 @@ import (
 const (
 	kubeadmStarted  = workDir + "/kubeadm.started"
 	kubeadmFinished = workDir + "/kubeadm.finished"
+)
+
+const (
+	etcdData = "/var/lib/etcd/member"
+	// nodeGrace is ample time for a Node whose kubelet is gone to stop being Ready.
+	nodeGrace = 2 * time.Minute
 )
 
 type kubeadm struct{ job }
@@ -39,7 +47,12 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 			_ = os.Remove(k.path(path))
 		}
 	}()
-	if k.exists(kubeadmStarted) {
+	again := k.exists(kubeadmStarted)
+	if again {
+		if want.Args[0] == "join" && k.exists(etcdData) {
+			return errors.New("an earlier join made this machine a member of etcd and then failed, and resetting it could cost etcd its quorum; " +
+				"the cluster was never finished, so destroy it and apply again")
+		}
 		if err := k.exec(ctx, "kubeadm", "reset", "--force"); err != nil {
 			return fmt.Errorf("undoing an earlier attempt: %w", err)
 		}
@@ -49,8 +62,20 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 			return err
 		}
 	}
-	if err := k.exec(ctx, append([]string{"kubeadm"}, want.Args...)...); err != nil {
-		return fmt.Errorf("%w%s", err, journal(ctx, "kubelet.service"))
+	for deadline := time.Now().Add(nodeGrace); ; {
+		err := k.exec(ctx, append([]string{"kubeadm"}, want.Args...)...)
+		if err == nil {
+			return k.writeFile(k.finished())
+		}
+		// kubeadm refuses, before it changes anything, while the Node that the
+		// earlier attempt registered still counts as Ready.
+		if !again || !strings.Contains(err.Error(), "already exists in the cluster") || time.Now().After(deadline) {
+			return fmt.Errorf("%w%s", err, journal(ctx, "kubelet.service"))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(2 * time.Second):
+		}
 	}
-	return k.writeFile(k.finished())
 }

@@ -125,6 +125,32 @@ func TestKubeadmIsResetOnlyAfterAnUnfinishedAttempt(t *testing.T) {
 	m.expectFile("ca", "key")
 }
 
+func TestAFailedJoinIsRepeatedUnlessItReachedEtcd(t *testing.T) {
+	plan := planOf(named("kubeadm join", protocol.Step{Kubeadm: &protocol.Kubeadm{Args: []string{"join"}}}))
+	failed := func(t *testing.T) *machine {
+		m := newMachine(t)
+		m.write("hook-kubeadm", "exit 1")
+		m.fails(plan, "exit status 1")
+		m.expectCalls("kubeadm join")
+		return m
+	}
+
+	t.Run("worker", func(t *testing.T) {
+		worker := failed(t)
+		worker.write("hook-kubeadm", `[ "$1" = reset ] || [ -e refused ] || { : >refused; echo 'a Node with name "n" and status "Ready" already exists in the cluster'; exit 1; }`)
+		worker.succeeds(plan)
+		worker.expectCalls("kubeadm reset --force", "kubeadm join", "kubeadm join")
+	})
+	t.Run("member", func(t *testing.T) {
+		member := failed(t)
+		if err := os.MkdirAll(member.path(etcdData), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		member.fails(plan, "could cost etcd its quorum")
+		member.expectCalls()
+	})
+}
+
 // Failure mode: a node fails and nothing says why.
 func TestAFailureNamesTheStepAndTheEndOfItsLog(t *testing.T) {
 	m := newMachine(t)
