@@ -30,10 +30,10 @@ test:
 	go test $(GOTESTFLAGS) ./...
 
 e2e: build bundle
-	$(ROOT_TEST) -tags e2e -timeout 30m -run '^TestE2E' ./host/internal/localcloud/... ./testscripts/...
+	$(ROOT_TEST) -tags e2e -timeout 30m -run '^TestE2E' ./host/internal/localcloud/... ./testscripts/e2e
 
 e2e-long: build bundle
-	$(ROOT_TEST) -tags $(TEST_TAGS) -timeout 120m -run '^TestLong' ./testscripts/...
+	$(ROOT_TEST) -tags $(TEST_TAGS) -timeout 120m -run '^TestLong' ./testscripts/e2e
 
 lint:
 	scripts/golangci-lint.sh run

@@ -129,7 +129,8 @@ func plainKubeadm(ctx context.Context, baseline string) (float64, error) {
 	var result struct {
 		Seconds float64 `json:"dns_ready_s"`
 	}
-	last := out[bytes.LastIndexByte(bytes.TrimSpace(out), '\n')+1:]
+	out = bytes.TrimSpace(out)
+	last := out[bytes.LastIndexByte(out, '\n')+1:]
 	if err := json.Unmarshal(last, &result); err != nil || result.Seconds <= 0 {
 		return 0, fmt.Errorf("the baseline ended with %q, which has no dns_ready_s", last)
 	}
