@@ -6,10 +6,9 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/pki"
@@ -33,12 +32,20 @@ type State struct {
 	// Cluster is the spec last applied, with the ID and the plugin's pins.
 	Cluster       abi.Cluster `json:"cluster"`
 	ImageRegistry string      `json:"image_registry,omitempty"`
-	Pins          Pins        `json:"pins"`
+	// Pools are those last applied.
+	Pools []Pool       `json:"pools,omitempty"`
+	Setup ClusterSetup `json:"setup,omitzero"`
+	Pins  Pins         `json:"pins"`
 	// Endpoint is where the API server was last found.
 	Endpoint abi.EndpointResponse `json:"endpoint,omitzero"`
 	// Initialised says that etcd has been started. From then on Slipway never
 	// starts a new one.
 	Initialised bool `json:"initialised"`
+	// Started is when the control plane was started, or last restored.
+	Started time.Time `json:"started,omitzero"`
+	// Restore is set while a restore is unfinished, and Rotation while a rotation is.
+	Restore  *Restore  `json:"restore,omitempty"`
+	Rotation *Rotation `json:"rotation,omitempty"`
 	// Destroying says that a destroy has begun, which explains an empty cloud.
 	Destroying bool    `json:"destroying,omitempty"`
 	Roster     Roster  `json:"roster"`
@@ -71,76 +78,6 @@ type Pins struct {
 	Versions map[string]string `json:"versions,omitempty"`
 	// Checksums maps "program/version/architecture" to the download's SHA-256.
 	Checksums map[string]string `json:"checksums,omitempty"`
-}
-
-// Roster lists the machines that the cluster should have.
-type Roster struct {
-	// Serial counts the names ever given out.
-	Serial   int        `json:"serial"`
-	Machines []*Machine `json:"machines"`
-	// Retired machines are gone from the cloud, but may still have a Node.
-	Retired []*Machine `json:"retired,omitempty"`
-}
-
-// Stage is how far a machine has come.
-type Stage string
-
-// The stages, in order.
-const (
-	Named   Stage = "named"   // on the roster; it may or may not exist yet
-	Created Stage = "created" // it has been seen in the cloud
-	Joined  Stage = "joined"  // kubeadm has finished on it
-	Checked Stage = "checked" // it has run a pod or, if it is a bastion, is set up
-)
-
-// Machine is one entry of the roster.
-type Machine struct {
-	abi.Machine
-	Stage Stage `json:"stage"`
-	// Slot is [abi.MachineSlot].
-	Slot int `json:"slot,omitempty"`
-	// SSH is where a bastion or a control plane was last found, for tunnels.
-	SSH abi.SSH `json:"ssh,omitzero"`
-	// Node is the name of its Node object, recorded before it joins.
-	Node string `json:"node,omitempty"`
-	// NodeIP and Pause, the image that its pods start from, are recorded with it.
-	NodeIP string `json:"node_ip,omitempty"`
-	Pause  string `json:"pause,omitempty"`
-	// HostKey is its SSH host key. FirstHostKey, the throwaway one, is accepted
-	// too for as long as it is set.
-	HostKey      string `json:"host_key,omitempty"`
-	FirstHostKey string `json:"first_host_key,omitempty"`
-	// Marks are those that Slipway has put on the Node.
-	Marks Marks `json:"marks,omitzero"`
-}
-
-// HasJoined reports whether kubeadm has finished on the machine.
-func (m *Machine) HasJoined() bool { return m.Stage == Joined || m.Stage == Checked }
-
-// Marks are a Node's labels and taints.
-type Marks struct {
-	Labels map[string]string `json:"labels,omitempty"`
-	Taints []Taint           `json:"taints,omitempty"`
-}
-
-// With returns the marks that are in either set.
-func (m Marks) With(more Marks) Marks {
-	both := Marks{Labels: map[string]string{}, Taints: slices.Clone(m.Taints)}
-	maps.Copy(both.Labels, m.Labels)
-	maps.Copy(both.Labels, more.Labels)
-	for _, taint := range more.Taints {
-		if !slices.Contains(both.Taints, taint) {
-			both.Taints = append(both.Taints, taint)
-		}
-	}
-	return both
-}
-
-// Taint is a Node's taint.
-type Taint struct {
-	Key    string `json:"key"`
-	Value  string `json:"value,omitempty"`
-	Effect string `json:"effect"`
 }
 
 // Secrets is the part of the state that is stored encrypted.

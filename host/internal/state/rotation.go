@@ -1,0 +1,4 @@
+package state
+
+// Rotation is a rotation of the certificate authorities that has begun.
+type Rotation struct{}
