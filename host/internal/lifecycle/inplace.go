@@ -1,0 +1,53 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+)
+
+// nextOf picks the machine that was begun, and then one that is not ready: if the
+// change is what broke it, no other machine gets that change.
+func nextOf(machines []Machine) Machine {
+	return slices.MinFunc(machines, func(a, b Machine) int {
+		return cmp.Or(before(a.Cordoned, b.Cordoned), before(!a.Ready, !b.Ready))
+	})
+}
+
+func (c cluster) updateControlPlane() *Step { return c.update(filter(c.Machines, isControlPlane)) }
+
+func (c cluster) updateWorkers() *Step { return c.update(filter(c.Machines, isWorker)) }
+
+func (c cluster) update(machines []Machine) *Step {
+	if machines = filter(machines, isStale); len(machines) == 0 || c.want.RepairOnly {
+		return nil
+	}
+	m := nextOf(machines)
+	if step := c.hold(m); step != nil {
+		return step
+	}
+	if c.BackupDue {
+		return &Step{Action: Backup, Reason: "an upgrade is about to begin"}
+	}
+	if step := c.drain(m, m.Stale.Reason); step != nil && m.Stale.Drain {
+		return step
+	}
+	return act(Update, m, m.Stale.Reason)
+}
+
+func (c cluster) reboot() *Step {
+	machines := filter(c.Machines, func(m Machine) bool { return m.Reboot })
+	if len(machines) == 0 || c.want.RepairOnly {
+		return nil
+	}
+	const reason = "a reboot was asked for"
+	m := nextOf(machines)
+	return cmp.Or(c.hold(m), c.drain(m, reason), act(Reboot, m, reason))
+}
+
+// hold keeps a control plane running while any other is in trouble.
+func (c cluster) hold(m Machine) *Step {
+	if obstacle := c.unready(m.Name); isControlPlane(m) && obstacle != "" {
+		return wait(m.Name + " cannot be spared: " + obstacle)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slipway/slipway/abi"
+)
+
+const reasonGone = "its server is gone"
+
+func (c cluster) machinesOf(pool string) []Machine {
+	return filter(c.Machines, func(m Machine) bool { return m.Pool == pool })
+}
+
+// poolOf gives a pool that is to go the count 0.
+func (c cluster) poolOf(m Machine) Pool {
+	if i := slices.IndexFunc(c.want.Pools, func(p Pool) bool { return p.Name == m.Pool }); i >= 0 {
+		return c.want.Pools[i]
+	}
+	return Pool{Name: m.Pool, Role: m.Role}
+}
+
+func (c cluster) surge(pool Pool) int {
+	switch {
+	case !slices.ContainsFunc(c.machinesOf(pool.Name), isOutdated), pool.Count == 0, pool.Role == abi.RoleBastion:
+		return 0
+	case pool.Role == abi.RoleControlPlane:
+		return 1
+	}
+	return c.want.Surge
+}
+
+// add puts each new machine in the zone that has the fewest that will stay.
+func (c cluster) add(pool Pool, count int, reason string) *Step {
+	population := map[string]int{}
+	for _, m := range c.machinesOf(pool.Name) {
+		if !isOutdated(m) {
+			population[m.Zone]++
+		}
+	}
+	step := &Step{Action: Add, Pool: pool.Name, Reason: reason}
+	for range count {
+		zone := slices.MinFunc(pool.Zones, func(a, b string) int { return population[a] - population[b] })
+		population[zone]++
+		step.Zones = append(step.Zones, zone)
+	}
+	return step
+}
+
+// excess returns the machines by which a pool is over its count, in the order in which they go.
+func (c cluster) excess(pool Pool) (leaving []Machine) {
+	staying, surge := c.machinesOf(pool.Name), c.surge(pool)
+	for len(staying) > pool.Count {
+		// What a roll has added is there to stay, even if it stumbles.
+		candidates := filter(staying, isOutdated)
+		if len(candidates) == 0 || len(staying) > pool.Count+surge {
+			candidates = staying
+		}
+		next := c.firstToGo(candidates, staying)
+		leaving = append(leaving, next)
+		staying = filter(staying, func(m Machine) bool { return m.Name != next.Name })
+	}
+	return leaving
+}
+
+// firstToGo prefers the unhealthy, then the one that has begun to go, the outdated,
+// the fullest zone, and last the oldest in a roll and the newest otherwise.
+func (c cluster) firstToGo(candidates, pool []Machine) Machine {
+	population, age := map[string]int{}, map[string]int{}
+	for i, m := range pool {
+		population[m.Zone]++
+		if age[m.Name] = -i; isOutdated(m) {
+			age[m.Name] = i
+		}
+	}
+	return slices.MinFunc(candidates, func(a, b Machine) int {
+		return cmp.Or(
+			before(a.Gone, b.Gone), before(!a.Joined, !b.Joined), before(!c.inEtcd(a), !c.inEtcd(b)), before(!a.Ready, !b.Ready),
+			before(a.Cordoned, b.Cordoned), before(isOutdated(a), isOutdated(b)),
+			population[b.Zone]-population[a.Zone], age[a.Name]-age[b.Name])
+	})
+}
+
+// before sorts what is true first.
+func before(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (c cluster) isExcess(m Machine) bool {
+	return slices.ContainsFunc(c.excess(c.poolOf(m)), func(other Machine) bool { return other.Name == m.Name })
+}
+
+// isLeaving reports whether the machine goes without another being added first.
+func (c cluster) isLeaving(m Machine) bool {
+	return c.isExcess(m) || isWorker(m) && isOutdated(m) && c.want.Surge == 0
+}
+
+// unwanted says why a machine is to go, sooner or later, if it is.
+func (c cluster) unwanted(m Machine) string {
+	switch {
+	case m.Unhealthy != "":
+		return m.Unhealthy
+	case c.want.RepairOnly && (m.Joined || m.Gone || !m.Replace):
+		return ""
+	case m.Gone:
+		return reasonGone
+	case isOutdated(m):
+		return m.Outdated
+	case c.isExcess(m):
+		return c.shrunk(m)
+	}
+	return ""
+}
+
+func (c cluster) shrunk(m Machine) string {
+	if count := c.poolOf(m).Count; count > 0 {
+		return fmt.Sprintf("its pool is to have %d", count)
+	}
+	return "its pool is to go"
+}
+
+// repairWorkers removes those that are unhealthy, and those that never came to work and need not.
+func (c cluster) repairWorkers() *Step {
+	for _, m := range filter(c.Machines, isWorker) {
+		if m.Joined && m.Unhealthy == "" {
+			continue
+		}
+		if reason := c.unwanted(m); reason != "" {
+			return cmp.Or(c.drain(m, reason), act(Retire, m, reason))
+		}
+	}
+	return nil
+}
+
+// rollWorkers shrinks and rolls one pool at a time.
+func (c cluster) rollWorkers() *Step {
+	if c.want.RepairOnly {
+		return nil
+	}
+	var pools []Pool
+	for _, m := range filter(c.Machines, isWorker) {
+		if !slices.ContainsFunc(pools, func(p Pool) bool { return p.Name == m.Pool }) {
+			pools = append(pools, c.poolOf(m))
+		}
+	}
+	slices.SortFunc(pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
+	for _, pool := range pools {
+		machines := c.machinesOf(pool.Name)
+		old := filter(machines, isOutdated)
+		switch excess := c.excess(pool); {
+		case len(excess) > 0:
+			return c.removeWorker(excess[0], pool.Count)
+		case len(old) > 0 && c.want.Surge > 0:
+			return c.add(pool, min(len(old), c.want.Surge), "it takes the place of an outdated machine")
+		case len(old) > 0:
+			return c.removeWorker(c.firstToGo(old, machines), pool.Count-1)
+		}
+	}
+	return nil
+}
+
+// removeWorker leaves at least so many machines of its pool ready.
+func (c cluster) removeWorker(m Machine, least int) *Step {
+	others := filter(c.machinesOf(m.Pool), func(other Machine) bool { return other.Name != m.Name })
+	if unready := filter(others, func(other Machine) bool { return !other.Ready }); m.Ready && len(others)-len(unready) < least && len(unready) > 0 {
+		return wait(fmt.Sprintf("%s is not ready, so its pool cannot spare %s; mend it, or replace it with `slipway heal`", unready[0].Name, m.Name))
+	}
+	reason := c.unwanted(m)
+	return cmp.Or(c.drain(m, reason), act(Retire, m, reason))
+}
