@@ -94,8 +94,10 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Assets = readAssets(top.get("assets").table())
 	c.Endpoints = mapOf(top.get("endpoints"), readEndpoint)
 	c.Lifecycle = mapOf(top.get("lifecycle"), readLifecycle)
+	c.Rollout = readRollout(top.get("rollout").table())
+	c.Health = readHealth(top.get("health").table())
 	c.Files, c.SecretFiles = r.files, r.secretFiles
-	top.unavailable("node", "kubeadm", "proxy", "health", "rollout", "addons")
+	top.unavailable("node", "kubeadm", "proxy", "addons")
 	r.reportUnknown()
 
 	if bundle := os.Getenv("SLIPWAY_BUNDLE"); bundle != "" {

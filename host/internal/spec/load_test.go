@@ -9,10 +9,12 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/lifecycle"
 )
 
 const head = "name = \"prod\"\nprovider = \"acme\"\n"
@@ -165,6 +167,16 @@ compute = "http://127.0.0.1:8080"
 [lifecycle]
 network = "warn"
 "firewall/prod" = "ignore"
+
+[rollout]
+surge = 0
+drain_timeout = "1h30m"
+
+[health]
+unhealthy_after = "90s"
+startup_timeout = 0
+max_unhealthy = "25%"
+conditions = [{ type = "Ready", status = "unknown", timeout = "30s" }, { type = "example.com/GPUFault", status = true }]
 `
 
 func TestEveryKey(t *testing.T) {
@@ -208,6 +220,15 @@ func TestEveryKey(t *testing.T) {
 		Lifecycle:   map[string]abi.Lifecycle{"network": abi.LifecycleWarn, "firewall/prod": abi.LifecycleIgnore},
 		Files:       map[string]string{"cloud.ca": path},
 		SecretFiles: map[string]string{"cloud.token": path},
+		Rollout:     Rollout{Surge: 0, DrainTimeout: 90 * time.Minute},
+		Health: lifecycle.Policy{
+			UnhealthyAfter: 90 * time.Second, Breaker: lifecycle.Breaker{Kind: lifecycle.ByPercent, Most: 25},
+			Rules: []lifecycle.Rule{
+				{Type: "Ready", Status: "Unknown", Timeout: 30 * time.Second},
+				{Type: "example.com/GPUFault", Status: "True", Timeout: 90 * time.Second},
+				{Type: "Ready", Status: "False", Timeout: 90 * time.Second},
+			},
+		},
 	})
 
 	t.Setenv("SLIPWAY_BUNDLE", "other")
@@ -231,7 +252,12 @@ func TestDefaults(t *testing.T) {
 			},
 		},
 		Path: filepath.Join(dir, "cluster.toml"), Provider: "acme", StateDir: filepath.Join(dir, ".slipway", "prod"),
-		Pools: []Pool{{Pool: abi.Pool{Name: "cp", Role: abi.RoleControlPlane, Count: 1}}},
+		Pools:   []Pool{{Pool: abi.Pool{Name: "cp", Role: abi.RoleControlPlane, Count: 1}}},
+		Rollout: Rollout{Surge: 1, DrainTimeout: 10 * time.Minute},
+		Health: lifecycle.Policy{
+			UnhealthyAfter: 5 * time.Minute, StartupTimeout: 10 * time.Minute,
+			Rules: []lifecycle.Rule{{Type: "Ready", Status: "False", Timeout: 5 * time.Minute}, {Type: "Ready", Status: "Unknown", Timeout: 5 * time.Minute}},
+		},
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/lifecycle"
 )
 
 // Plugin is as much of a provider as checking a file takes.
@@ -31,6 +32,8 @@ type Cluster struct {
 	// CCMOptions are the keys of [ccm] that the plugin is not told.
 	CCMOptions CCMOptions
 	Assets     Assets
+	Rollout    Rollout
+	Health     lifecycle.Policy
 	// Endpoints maps the name of a plugin's endpoint to another URL.
 	Endpoints map[string]string
 	// Lifecycle is keyed by a kind, a task's name or "kind/name". Only a model
