@@ -64,6 +64,8 @@ type Spec struct {
 	Network string `json:"network,omitempty"`
 	// Background makes a machine yield the processors to others.
 	Background bool `json:"background,omitempty"`
+	// MemoryGB, if set, caps a machine's memory, in units of 2^30 bytes.
+	MemoryGB int `json:"memory_gb,omitempty"`
 	// Selector picks a load balancer's targets among that network's machines.
 	Selector Labels `json:"selector,omitempty"`
 }

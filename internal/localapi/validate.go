@@ -13,6 +13,7 @@ const (
 	maxLabels      = 64
 	maxLabelLength = 255
 	maxBlocked     = 64
+	maxMemoryGB    = 1024
 )
 
 // Reserved lists the ranges that lead to the host itself or to no one host. No
@@ -64,6 +65,9 @@ func (s Spec) validate(kind Kind) error {
 	}
 	if err := s.Selector.validate(); err != nil {
 		return err
+	}
+	if s.MemoryGB < 0 || s.MemoryGB > maxMemoryGB || s.MemoryGB > 0 && kind != Machines {
+		return invalid("only a machine takes memory_gb, from 1 to %d", maxMemoryGB)
 	}
 	if kind == Networks {
 		return s.validateNetwork()

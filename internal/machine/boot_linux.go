@@ -25,6 +25,8 @@ type Config struct {
 	Cgroups  Cgroups
 	// Background gives it a tenth of the usual claim on busy processors.
 	Background bool
+	// MemoryGB, if set, caps its memory.
+	MemoryGB int
 	// ConsoleFD is an open terminal, from [OpenConsole].
 	ConsoleFD int
 	// ResolvConf becomes /etc/resolv.conf.
@@ -39,6 +41,7 @@ func Boot(c Config) error {
 	}
 	for _, step := range []func() error{
 		func() error { return c.Cgroups.weigh(c.Background) },
+		func() error { return c.Cgroups.capMemory(c.MemoryGB) },
 		func() error { return c.Cgroups.Join(Group) },
 		// The new namespace's root is the cgroup that we are in now.
 		func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) },

@@ -173,6 +173,21 @@ func (groups Cgroups) weigh(background bool) error {
 	return nil
 }
 
+// capMemory limits the memory of all that runs in the cgroups, unless gb is 0.
+func (groups Cgroups) capMemory(gb int) error {
+	if gb == 0 {
+		return nil
+	}
+	for _, g := range groups {
+		for _, file := range []string{"memory.max", "memory.limit_in_bytes"} {
+			if err := SetKernelFile(filepath.Join(g.Path, file), strconv.Itoa(gb)+"G"); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return errors.New("the cgroups have no memory controller, with which to cap a machine's memory; enable it, or set no type")
+}
+
 // Join moves this process into a child of each cgroup, which it makes.
 func (groups Cgroups) Join(child string) error {
 	for _, g := range groups {

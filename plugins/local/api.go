@@ -45,6 +45,7 @@ type resource struct {
 	Blocked  []string          `json:"blocked,omitempty"`
 	Network  string            `json:"network,omitempty"`
 	Selector map[string]string `json:"selector,omitempty"`
+	MemoryGB int               `json:"memory_gb,omitempty"`
 
 	// Only sent.
 	Background     bool     `json:"background,omitempty"`

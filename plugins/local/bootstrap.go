@@ -8,6 +8,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		SSH:          abi.SSH{Address: out.Published, User: "root"},
 		NodeName:     req.Machine.Name,
 		NodeIP:       out.Address,
+		KubeletArgs:  kubeletArgs(req.Machine),
 		SharedKernel: true,
 		PushAssets:   true,
 		AssetDir:     "/mnt/assets",

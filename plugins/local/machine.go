@@ -13,8 +13,9 @@ const labelRole = "slipway-role"
 
 type machineSpec struct {
 	common
-	Network sdk.Value[string] `json:"network"`
-	Role    abi.Role          `json:"role"`
+	Network  sdk.Value[string] `json:"network"`
+	Role     abi.Role          `json:"role"`
+	MemoryGB int               `json:"memory_gb,omitempty"`
 }
 
 var machine = sdk.Kind[machineSpec, outputs]{
@@ -24,9 +25,10 @@ var machine = sdk.Kind[machineSpec, outputs]{
 	Fields: withCommon(
 		abi.Field{Name: "network", Change: abi.ChangeCreateOnly},
 		abi.Field{Name: "role", Change: abi.ChangeUpdate},
+		abi.Field{Name: "memory_gb", Change: abi.ChangeCreateOnly},
 	),
 	Observe: observer(machines, func(r resource) machineSpec {
-		return machineSpec{common: r.common(), Network: sdk.Known(r.Network), Role: abi.Role(r.Labels[labelRole])}
+		return machineSpec{common: r.common(), Network: sdk.Known(r.Network), Role: abi.Role(r.Labels[labelRole]), MemoryGB: r.MemoryGB}
 	}),
 	Create: func(w sdk.Write[machineSpec, outputs]) (result, error) {
 		if w.Access == nil {
@@ -35,7 +37,7 @@ var machine = sdk.Kind[machineSpec, outputs]{
 		labels := sdk.Labels(w.Cluster, w.Name)
 		labels[labelRole] = string(w.Spec.Role)
 		return create(machines, resource{
-			Name: w.Name, Labels: labels, Network: w.Spec.Network.Get(),
+			Name: w.Name, Labels: labels, Network: w.Spec.Network.Get(), MemoryGB: w.Spec.MemoryGB,
 			Background:     w.Spec.Role == abi.RoleWorker, // so that no pod starves etcd
 			AuthorizedKeys: w.Access.AuthorizedKeys, HostKey: w.Access.HostKey,
 		})

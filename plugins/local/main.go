@@ -31,7 +31,7 @@ var manifest = abi.Manifest{
 	Name:     "local",
 	Version:  "0.1.0",
 	Summary:  "Machines made of namespaces on this Linux host; needs root and no account",
-	Supports: []abi.CommonKey{abi.KeyTags, abi.KeyNetworkNodes},
+	Supports: []abi.CommonKey{abi.KeyTags, abi.KeyNetworkNodes, abi.KeyPoolType, abi.KeyPoolZones},
 	Requires: []abi.Feature{abi.FeatureLocalCloud},
 	Config: []abi.ConfigKey{{
 		Name: "internet", Type: abi.TypeBool, Default: json.RawMessage("true"),
@@ -63,6 +63,8 @@ count = 1 # 1, 3 or 5
 # Each pool of workers has a name. With no workers, pods run on the control plane.
 [workers.general]
 count = 2
+# A type caps each machine's memory.
+# type = "4gb"
 
 [network]
 # The machines' addresses. The host gets no route to them, so any private range will do.

@@ -31,10 +31,15 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 		loadBalancer.Task(loadBalancerName(cluster), loadBalancerSpec{common: wanted, Network: onNetwork}),
 	}}
 	for i, pool := range req.Pools {
-		response.Templates = append(response.Templates, abi.Template{
-			Pool:  i,
-			Tasks: []abi.Task{machine.Task("", machineSpec{common: wanted, Network: onNetwork, Role: pool.Role})},
-		})
+		memory, _ := memoryOf(pool.Settings.Type) // validate has checked it
+		zones := pool.Zones
+		if len(zones) == 0 {
+			zones = defaultZones
+		}
+		tasks := []abi.Task{machine.Task("", machineSpec{common: wanted, Network: onNetwork, Role: pool.Role, MemoryGB: memory})}
+		for _, zone := range zones {
+			response.Templates = append(response.Templates, abi.Template{Pool: i, Zone: zone, Settings: pool.Settings, Tasks: tasks})
+		}
 	}
 	return response, nil
 }

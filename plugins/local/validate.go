@@ -23,6 +23,9 @@ var ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask, labelRole
 
 func validate(req abi.ValidateRequest) []abi.Problem {
 	problems := validateTags(req.Cluster.Tags)
+	for _, pool := range req.Pools {
+		problems = append(problems, validatePool(pool)...)
+	}
 	nodes, problem := nodeRange(req.Cluster)
 	if problem != nil {
 		return append(problems, *problem)

@@ -1,13 +1,50 @@
 package localcloud
 
 import (
+	"cmp"
+	"crypto/tls"
 	"errors"
+	"io"
 	"net"
+	"net/http"
 	"net/netip"
+	"slices"
+	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/slipway/slipway/internal/localapi"
 )
+
+const (
+	checkEvery, checkTimeout = 500 * time.Millisecond, 3 * time.Second
+	// silenceLimit ends a connection to a target whose kernel no longer answers.
+	silenceLimit = 5 * time.Second
+)
+
+// health orders targets, the best first.
+type health int
+
+const (
+	ready     health = iota + 1 // its /readyz says so
+	listening                   // it accepts connections, or has not been checked yet
+	silent
+)
+
+var targetDialer = net.Dialer{
+	Timeout:         bridgeTimeout,
+	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second},
+	Control: func(_, _ string, conn syscall.RawConn) error {
+		var err error
+		controlErr := conn.Control(func(fd uintptr) {
+			err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(silenceLimit.Milliseconds()))
+		})
+		return cmp.Or(controlErr, err)
+	},
+}
 
 func runBalancer(h *helper) error {
 	outer, err := h.published()
@@ -21,38 +58,107 @@ func runBalancer(h *helper) error {
 	if err := h.up(); err != nil {
 		return err
 	}
-	b := &balancer{store: h.entry.store, spec: h.resource.Spec}
+	b := &balancer{targets: func() []target { return targetsOf(h.entry.store, h.resource.Spec) }}
+	go b.watch()
 	go proxy(outer, b.dial)
 	proxy(inner, b.dial)
 	return nil
 }
 
-type balancer struct {
-	store store
-	spec  localapi.Spec
-	turn  atomic.Uint64
-}
+// target has its machine's name, since the next machine may get the same address.
+type target struct{ machine, address string }
 
-// dial takes the targets in turn, and passes over those that do not answer. It
-// reads the records each time, so it never has to be told of a change.
-func (b *balancer) dial(*net.TCPConn) (net.Conn, error) {
-	entries, err := b.store.folders(localapi.Machines)
-	if err != nil {
-		return nil, err
-	}
-	var targets []netip.Addr
+// targetsOf reads the records, so a balancer never has to be told of a change.
+func targetsOf(s store, balancer localapi.Spec) (targets []target) {
+	entries, _ := s.folders(localapi.Machines) // what cannot be read gets no traffic
 	for _, e := range entries {
-		// One unreadable record must not cut off the others.
-		if m, err := e.load(); err == nil && m.Running && m.Network == b.spec.Network && m.Labels.Match(b.spec.Selector) {
-			targets = append(targets, m.Address)
+		if m, err := e.load(); err == nil && m.Running && m.Network == balancer.Network && m.Labels.Match(balancer.Selector) {
+			targets = append(targets, target{m.Name, netip.AddrPortFrom(m.Address, localapi.BalancerPort).String()})
 		}
 	}
-	turn, count := b.turn.Add(1), uint64(len(targets))
-	for i := range count {
-		target := netip.AddrPortFrom(targets[(turn+i)%count], localapi.BalancerPort)
-		if conn, err := net.DialTimeout("tcp4", target.String(), bridgeTimeout); err == nil {
-			return conn, nil
+	return targets
+}
+
+type balancer struct {
+	targets func() []target
+	turn    atomic.Uint64
+
+	mu     sync.Mutex
+	health map[target]health
+}
+
+// dial takes the ready targets in turn. If none of those answers it tries the
+// others, since an API server that is not ready can still say why.
+func (b *balancer) dial(*net.TCPConn) (net.Conn, error) {
+	byHealth := map[health][]target{}
+	targets := b.targets()
+	b.mu.Lock()
+	for _, t := range targets {
+		h := cmp.Or(b.health[t], listening)
+		byHealth[h] = append(byHealth[h], t)
+	}
+	b.mu.Unlock()
+
+	turn := b.turn.Add(1)
+	for _, alike := range [][]target{byHealth[ready], byHealth[listening], byHealth[silent]} {
+		count := uint64(len(alike))
+		for i := range count {
+			if conn, err := targetDialer.Dial("tcp4", alike[(turn+i)%count].address); err == nil {
+				return conn, nil
+			}
 		}
 	}
 	return nil, errors.New("no target answers")
+}
+
+// watch starts to follow each new target. It never returns.
+func (b *balancer) watch() {
+	b.mu.Lock()
+	b.health = map[target]health{}
+	b.mu.Unlock()
+	for ; ; time.Sleep(checkEvery) {
+		for _, t := range b.targets() {
+			b.mu.Lock()
+			if b.health[t] == 0 {
+				b.health[t] = listening
+				go b.follow(t)
+			}
+			b.mu.Unlock()
+		}
+	}
+}
+
+// follow checks a target for as long as it is one.
+func (b *balancer) follow(t target) {
+	client := &http.Client{Timeout: checkTimeout, Transport: &http.Transport{
+		DialContext: targetDialer.DialContext,
+		// The check sends no secret, and the balancer does not know the cluster's CA.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+	}}
+	defer client.CloseIdleConnections()
+	for ; slices.Contains(b.targets(), t); time.Sleep(checkEvery) {
+		found := checkTarget(client, t)
+		b.mu.Lock()
+		b.health[t] = found
+		b.mu.Unlock()
+	}
+	b.mu.Lock()
+	delete(b.health, t)
+	b.mu.Unlock()
+}
+
+func checkTarget(client *http.Client, t target) health {
+	reply, err := client.Get("https://" + t.address + "/readyz")
+	if err != nil {
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+			return silent
+		}
+		return listening
+	}
+	defer release(reply.Body)
+	_, _ = io.Copy(io.Discard, reply.Body) // so that the connection is used again
+	if reply.StatusCode != http.StatusOK {
+		return listening
+	}
+	return ready
 }

@@ -125,7 +125,7 @@ func runInit(e entry) error {
 		return fmt.Errorf("setting up the machine: %w", err)
 	}
 	return machine.Boot(machine.Config{
-		Dir: e.dir(), Hostname: m.Name, Cgroups: t.Cgroups, Background: m.Background, ConsoleFD: consoleFD,
+		Dir: e.dir(), Hostname: m.Name, Cgroups: t.Cgroups, Background: m.Background, MemoryGB: m.MemoryGB, ConsoleFD: consoleFD,
 		ResolvConf: "nameserver " + network.Address.String() + "\n",
 	})
 }

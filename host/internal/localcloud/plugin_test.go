@@ -47,7 +47,10 @@ type driver struct {
 	owned   plan.Owned
 }
 
-var testPools = []abi.Pool{{Name: "cp", Role: abi.RoleControlPlane, Count: 1}, {Name: "worker", Role: abi.RoleWorker, Count: 1}}
+var testPools = []abi.Pool{
+	{Name: "cp", Role: abi.RoleControlPlane, Count: 1, Zones: []string{"a"}},
+	{Name: "worker", Role: abi.RoleWorker, Count: 1, Zones: []string{"b"}, Settings: abi.Settings{Type: "3gb"}},
+}
 
 func newDriver(t *testing.T, module *sandbox.Module, cloud http.Handler) *driver {
 	caps := must(capability.New(capability.Config{
@@ -185,6 +188,9 @@ func testAddresses(d *driver, cloud *localsim.Cloud) {
 			d.Errorf("%s is a target of the load balancer: %t", m.Name, target)
 		}
 	}
+	if machines[0].MemoryGB != 0 || machines[1].MemoryGB != 3 {
+		d.Errorf("the machines are %+v, and only the worker should have a cap, of 3 GB", machines)
+	}
 	endpoint := must(d.plugin.Endpoint(d.Context(), abi.EndpointRequest{Cluster: d.cluster, Resources: resources}))(d)
 	if endpoint.External != balancer.Published || endpoint.Internal != "172.30.0.2:6443" {
 		d.Errorf("the endpoint is %+v", endpoint)
@@ -258,6 +264,14 @@ func testValidate(d *driver, _ *localsim.Cloud) {
 		}
 		if strings.Join(keys, " ") != test.want {
 			d.Errorf("%+v gave %+v", test, reply.Problems)
+		}
+	}
+
+	d.cluster.Network.Nodes, d.cluster.Tags = []string{"10.0.0.0/24"}, nil
+	for text, want := range map[string]int{"4gb": 0, "0gb": 1, "04gb": 1, "4": 1, "1025gb": 1, "large": 1, "a,b=c": 2, "-1gb": 2} {
+		pool := abi.Pool{Name: "w", Zones: []string{text}, Settings: abi.Settings{Type: text}}
+		if reply := must(d.plugin.Validate(d.Context(), abi.ValidateRequest{Cluster: d.cluster, Pools: []abi.Pool{pool}}))(d); len(reply.Problems) != want {
+			d.Errorf("%q as a type and a zone gave %+v, want %d problems", text, reply.Problems, want)
 		}
 	}
 }
