@@ -23,7 +23,8 @@ const (
 // Client talks to one API server. It is client-go's REST client with only the
 // core types: the full clientset would slow the start of every command.
 type Client struct {
-	rest *rest.RESTClient
+	rest      *rest.RESTClient
+	transport *transport
 	// resources holds what discovery has said of each kind.
 	resources sync.Map
 	ccm       ccmWatch
@@ -51,10 +52,21 @@ func newClient(config *rest.Config) (*Client, error) {
 	}
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.UserAgent, config.Timeout, config.WarningHandler = fieldManager, requestTimeout, rest.NoWarnings{}
+	config.UserAgent, config.WarningHandler = fieldManager, rest.NoWarnings{}
 	config.QPS = -1 // the server's own fairness rules are enough
-	client, err := rest.RESTClientFor(config)
-	return &Client{rest: client}, err
+	transport, err := newTransport(config)
+	if err != nil {
+		return nil, err
+	}
+	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{Transport: transport, Timeout: requestTimeout})
+	return &Client{rest: client, transport: transport}, err
+}
+
+// Close ends the client's connections. A nil Client has none.
+func (c *Client) Close() {
+	if c != nil {
+		c.transport.dialer.CloseAll()
+	}
 }
 
 // request leaves retries to the caller, whose graph does not hold a slot for them.

@@ -1,10 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,15 +19,41 @@ import (
 type Node struct {
 	Ready bool
 	// Reason says why it is not ready.
-	Reason  string
-	Version string
+	Reason string
+	// Version is its kubelet's.
+	Version       string
+	Unschedulable bool
+	// BootID changes whenever its machine starts.
+	BootID      string
+	Created     time.Time
+	Annotations map[string]string
+	Conditions  []Condition
+}
+
+// Condition is one of a Node's conditions.
+type Condition struct {
+	Type, Status, Message string
+	// Since is when Status last changed.
+	Since time.Time
+}
+
+// Amiss reports whether a condition other than Ready tells of a problem. By
+// convention each is named for one, as DiskPressure is.
+func (c Condition) Amiss() bool {
+	return c.Type != string(corev1.NodeReady) && c.Status == string(corev1.ConditionTrue)
 }
 
 func summarize(node *corev1.Node) Node {
-	summary := Node{Version: node.Status.NodeInfo.KubeletVersion, Reason: "its kubelet has not reported yet"}
+	summary := Node{
+		Version: node.Status.NodeInfo.KubeletVersion, BootID: node.Status.NodeInfo.BootID, Reason: "its kubelet has not reported yet",
+		Unschedulable: node.Spec.Unschedulable, Created: node.CreationTimestamp.Time, Annotations: node.Annotations,
+	}
 	for _, condition := range node.Status.Conditions {
+		summary.Conditions = append(summary.Conditions, Condition{
+			Type: string(condition.Type), Status: string(condition.Status), Message: condition.Message, Since: condition.LastTransitionTime.Time,
+		})
 		if condition.Type == corev1.NodeReady {
-			summary.Ready, summary.Reason = condition.Status == corev1.ConditionTrue, condition.Message
+			summary.Ready, summary.Reason = condition.Status == corev1.ConditionTrue, cmp.Or(condition.Message, "its Node is not Ready")
 		}
 	}
 	if summary.Ready {
@@ -58,6 +87,16 @@ func (c *Client) node(ctx context.Context, name string) (*corev1.Node, error) {
 // DeleteNode deletes a Node object, if it exists.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	return ignoreNotFound(c.request(http.MethodDelete).Resource("nodes").Name(name).Do(ctx).Error())
+}
+
+// Uncordon lets pods be scheduled on a node again, if it exists.
+func (c *Client) Uncordon(ctx context.Context, node string) error {
+	return ignoreNotFound(c.setUnschedulable(ctx, node, false))
+}
+
+func (c *Client) setUnschedulable(ctx context.Context, node string, to bool) error {
+	return c.request(http.MethodPatch).SetHeader("Content-Type", string(types.MergePatchType)).Resource("nodes").Name(node).
+		Param("fieldManager", fieldManager).Body(fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, to)).Do(ctx).Error()
 }
 
 // MarkNode changes our labels and taints from one set to another, and leaves

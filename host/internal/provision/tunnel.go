@@ -3,7 +3,9 @@ package provision
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/slipway/slipway/abi"
@@ -18,21 +20,31 @@ import (
 type Tunnels struct {
 	view func(func(*state.State))
 	// Bastion is nil if the cluster has none.
-	Bastion       *node.Gateway
+	Bastion *node.Gateway
+
+	mu sync.Mutex
+	// controlPlanes holds those that have been used, and is nil after Close.
 	controlPlanes map[*state.Machine]*node.Gateway
 }
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+const (
+	tunnelPatience = 10 * time.Second
+	// loginPatience is how long a control plane has to show that an old login works.
+	loginPatience = 2 * time.Second
+)
 
 // NewTunnels is given the way to read an unsealed state. The caller must call
 // [Tunnels.Close].
 func NewTunnels(view func(func(*state.State))) *Tunnels {
 	t := &Tunnels{view: view, controlPlanes: map[*state.Machine]*node.Gateway{}}
 	view(func(s *state.State) {
+		gone := false
 		for _, machine := range s.Roster.Machines {
-			switch machine.Role {
-			case abi.RoleBastion:
-				t.Bastion = t.gateway(machine)
-			case abi.RoleControlPlane:
-				t.controlPlanes[machine] = t.gateway(machine)
+			// The oldest that is left: while one is replaced, the newer may not be set up.
+			if machine.Role == abi.RoleBastion && (t.Bastion == nil || gone) {
+				t.Bastion, gone = t.gateway(machine), machine.Gone
 			}
 		}
 	})
@@ -44,6 +56,24 @@ func (t *Tunnels) gateway(machine *state.Machine) *node.Gateway {
 		t.view(func(s *state.State) { login = t.Login(machine, machine.SSH, s.Secrets.SSH) })
 		return login
 	})
+}
+
+// from returns the way to make connections from a control plane.
+func (t *Tunnels) from(machine *state.Machine) dialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		t.mu.Lock()
+		gateway := t.controlPlanes[machine]
+		if gateway == nil && t.controlPlanes != nil {
+			gateway = t.gateway(machine)
+			t.controlPlanes[machine] = gateway
+		}
+		t.mu.Unlock()
+		if gateway == nil {
+			return nil, net.ErrClosed
+		}
+		gateway.Verify(ctx, loginPatience)
+		return gateway.DialContext(ctx, network, address)
+	}
 }
 
 // Admin returns an administrator's access to the API server at host:port, and a
@@ -67,20 +97,25 @@ func (t *Tunnels) dialAPI(ctx context.Context, network, address string) (net.Con
 	if t.Bastion != nil {
 		return t.Bastion.DialContext(ctx, network, address)
 	}
-	servers := map[string]*node.Gateway{}
-	t.view(func(*state.State) {
-		for machine, gateway := range t.controlPlanes {
-			if machine.HasJoined() {
-				servers[recipe.APIAddress(machine.NodeIP)] = gateway
+	type server struct {
+		address string
+		dial    dialFunc
+	}
+	var servers []server
+	t.view(func(s *state.State) {
+		for _, machine := range s.Roster.Machines {
+			if machine.Role == abi.RoleControlPlane && machine.HasJoined() && !machine.Gone {
+				servers = append(servers, server{recipe.APIAddress(machine.NodeIP), t.from(machine)})
 			}
 		}
 	})
-	err := errors.New("no control plane has joined")
-	for own, gateway := range servers {
+	err := errors.New("no control plane that has joined is left")
+	// As with a load balancer, a new connection must be able to reach another server.
+	for _, i := range rand.Perm(len(servers)) {
 		var conn net.Conn
 		// One that is down must leave time for the next.
 		attempt, cancel := context.WithTimeout(ctx, tunnelPatience/time.Duration(len(servers)))
-		conn, err = gateway.DialContext(attempt, network, own)
+		conn, err = servers[i].dial(attempt, network, servers[i].address)
 		if cancel(); err == nil {
 			return conn, nil
 		}
@@ -88,11 +123,13 @@ func (t *Tunnels) dialAPI(ctx context.Context, network, address string) (net.Con
 	return nil, err
 }
 
-const tunnelPatience = 10 * time.Second
-
 // Close ends the tunnels.
 func (t *Tunnels) Close() {
-	for _, gateway := range t.controlPlanes {
+	t.mu.Lock()
+	open := t.controlPlanes
+	t.controlPlanes = nil
+	t.mu.Unlock()
+	for _, gateway := range open {
 		gateway.Close()
 	}
 	t.Bastion.Close()
