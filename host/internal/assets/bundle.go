@@ -50,7 +50,7 @@ func (s *Source) bundledProgram(want Asset) (Asset, error) {
 		if f.Kind != bundle.Program || f.Name != want.Name {
 			continue
 		}
-		if f.Arch == want.Arch && (f.Version == want.Version || !partOfKubernetes(f.Name)) {
+		if f.Arch == want.Arch && serves(f.Name, f.Version, want.Version) {
 			return s.asset(f), nil
 		}
 		others = append(others, s.asset(f).String())

@@ -25,6 +25,14 @@ func partOfKubernetes(name string) bool {
 	return name == "kubeadm" || name == "kubelet" || name == "kubectl"
 }
 
+// serves reports whether a bundle's version of a program will do for the one wanted.
+func serves(name, have, want string) bool {
+	if name == "etcdutl" { // it must write the files of that minor version of etcd
+		return strings.HasPrefix(have, want[:strings.LastIndex(want, ".")+1])
+	}
+	return have == want || !partOfKubernetes(name)
+}
+
 func findRelease(name, version, arch string) (release, error) {
 	if !versionPattern.MatchString(version) {
 		return release{}, fmt.Errorf("%q is not a version of %s; give all three numbers, such as 1.2.3", version, name)
@@ -44,6 +52,8 @@ func findRelease(name, version, arch string) (release, error) {
 	case name == "cni-plugins":
 		file := "cni-plugins-linux-" + arch + "-v" + version + ".tgz"
 		return release{github("containernetworking/plugins"), file, file + ".sha256"}, nil
+	case name == "etcdutl":
+		return release{github("etcd-io/etcd"), "etcd-v" + version + "-linux-" + arch + ".tar.gz", "SHA256SUMS"}, nil
 	}
 	return release{}, fmt.Errorf("unknown program %q; use kubeadm, kubelet, kubectl, containerd, runc or cni-plugins", name)
 }

@@ -117,13 +117,37 @@ func (s *State) Unseal(keys Keyring) error {
 	return nil
 }
 
-func seal(plain []byte, to []string) ([]byte, error) {
+// KeyError says that the user's age key is missing, or is not the right one.
+type KeyError struct{ error }
+
+// Decrypt opens a stream that [Encrypt] wrote. Its error may be a [KeyError].
+func (k Keyring) Decrypt(sealed io.Reader) (io.Reader, error) {
+	mend := fmt.Sprintf("put the key that the cluster had in %s or in %s", k.File, KeyVariable)
+	identities, err := k.identities()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, KeyError{fmt.Errorf("the age key is missing; %s", mend)}
+	} else if err != nil {
+		return nil, KeyError{err}
+	}
+	plain, err := age.Decrypt(sealed, identities...)
+	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
+		return nil, KeyError{fmt.Errorf("it is not encrypted to the age key in %s; %s", k, mend)}
+	}
+	return plain, err
+}
+
+// Encrypt returns a stream that is encrypted to age public keys. Closing it ends it.
+func Encrypt(out io.Writer, to []string) (io.WriteCloser, error) {
 	recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(to, "\n")))
 	if err != nil {
-		return nil, fmt.Errorf("encrypting the cluster's secrets: %w", err)
+		return nil, err
 	}
+	return age.Encrypt(out, recipients...)
+}
+
+func seal(plain []byte, to []string) ([]byte, error) {
 	var sealed bytes.Buffer
-	writer, err := age.Encrypt(&sealed, recipients...)
+	writer, err := Encrypt(&sealed, to)
 	if err != nil {
 		return nil, fmt.Errorf("encrypting the cluster's secrets: %w", err)
 	}

@@ -26,6 +26,9 @@ func (s Store) Path() string { return filepath.Join(s.Dir, "state.json") }
 // PluginDir is the folder that the cluster's plugin may use.
 func (s Store) PluginDir() string { return filepath.Join(s.Dir, "plugin-data") }
 
+// BackupDir is the folder of the cluster's backups, which outlives its state.
+func (s Store) BackupDir() string { return filepath.Join(s.Dir, "backups") }
+
 // Load reads the state, leaving its secrets sealed. It needs no lock.
 func (s Store) Load() (*State, error) {
 	data, err := os.ReadFile(s.Path())
@@ -37,23 +40,27 @@ func (s Store) Load() (*State, error) {
 	case err != nil:
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
+	return Parse(data, s.Path())
+}
 
+// Parse reads a state's stored form. Its errors call that by the given name.
+func Parse(data []byte, name string) (*State, error) {
 	// The format comes first, since a later one may have any shape.
 	var head struct {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(data, &head); err != nil {
-		return nil, s.damaged(err)
+		return nil, damaged(name, err)
 	}
 	if head.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", s.Path(), head.Format, Format)
+		return nil, fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, head.Format, Format)
 	}
 	var state State
 	if err := json.Unmarshal(data, &state); err != nil {
-		return nil, s.damaged(err)
+		return nil, damaged(name, err)
 	}
 	if err := state.check(); err != nil {
-		return nil, s.damaged(err)
+		return nil, damaged(name, err)
 	}
 	return &state, nil
 }
@@ -76,8 +83,8 @@ func (s *State) check() error {
 	return nil
 }
 
-func (s Store) damaged(cause error) error {
-	return fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away and remove the cluster with `slipway destroy --id`", s.Path(), cause)
+func damaged(name string, cause error) error {
+	return fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away and remove the cluster with `slipway destroy --id`", name, cause)
 }
 
 func (s Store) write(data []byte) error {
