@@ -33,6 +33,18 @@ func yesFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask first", DisableDefaultText: true}
 }
 
+func waitFlag() cli.Flag {
+	return &cli.DurationFlag{
+		Name: "wait", Value: host.DefaultWait, Usage: "how long a machine may take to answer, and a node to run a pod",
+		Action: func(_ *cli.Context, wait time.Duration) error {
+			if wait <= 0 {
+				return errors.New("--wait must be longer than zero, such as 10m")
+			}
+			return nil
+		},
+	}
+}
+
 func planCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "plan",
@@ -70,11 +82,8 @@ func applyCommand() *cli.Command {
 		Usage: "create the cluster, or bring it in line with its file",
 		Flags: append(planFlags(), yesFlag(), outputFlag("json"),
 			&cli.StringFlag{Name: "plan", Usage: "follow the plan saved in `FILE`, or refuse if it is stale", TakesFile: true},
-			&cli.DurationFlag{Name: "wait", Value: host.DefaultWait, Usage: "how long a machine may take to answer, and a node to run a pod"}),
+			waitFlag()),
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
-			if c.Duration("wait") <= 0 {
-				return errors.New("--wait must be longer than zero, such as 10m")
-			}
 			saved, err := savedPlan(c)
 			if err != nil {
 				return err

@@ -40,13 +40,15 @@ func cmdCapture(ts *testscript.TestScript, _ bool, args []string) {
 
 // cmdEventually is exec, repeated until the program succeeds.
 func cmdEventually(ts *testscript.TestScript, _ bool, args []string) {
+	if err := retry(func() error { return ts.Exec(args[0], args[1:]...) }); err != nil {
+		ts.Fatalf("it never succeeded: %v", err)
+	}
+}
+
+func retry(try func() error) error {
 	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(500 * time.Millisecond) {
-		err := ts.Exec(args[0], args[1:]...)
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			ts.Fatalf("it never succeeded: %v", err)
+		if err := try(); err == nil || time.Now().After(deadline) {
+			return err
 		}
 	}
 }

@@ -47,7 +47,7 @@ func runScripts(t *testing.T, dir string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"roster": cmdRoster, "capture": cmdCapture, "eventually": cmdEventually, "kill-at": cmdKillAt, "host-is-clean": cmdHostIsClean,
 			"serve-upstream": cmdServeUpstream, "simulate-hetzner": cmdSimulateHetzner, "simulator-is-empty": cmdSimulatorIsEmpty,
-			"delete-hetzner-server": cmdDeleteHetznerServer,
+			"delete-hetzner-server": cmdDeleteHetznerServer, "writer": cmdWriter,
 		},
 		Setup: func(env *testscript.Env) error {
 			oneCluster.Lock()
@@ -64,12 +64,26 @@ func runScripts(t *testing.T, dir string) {
 			}
 			env.Setenv("SLIPWAY_SIMULATED_BUNDLE", os.Getenv("SLIPWAY_SIMULATED_BUNDLE"))
 			env.Values[simulationKey{}] = &simulation{}
+			env.Values[writerKey{}] = &writer{}
 			before, err := surveyHost()
 			env.Values[hostKey{}] = before
-			env.Defer(func() { demolish(env) })
+			env.Defer(func() { keepLogs(env); demolish(env) })
 			return err
 		},
 	})
+}
+
+// keepLogs copies the state and the logs of the machines that a failed script left
+// to $SLIPWAY_TEST_LOGS, if that is set.
+func keepLogs(env *testscript.Env) {
+	dir := os.Getenv("SLIPWAY_TEST_LOGS")
+	if dir == "" {
+		return
+	}
+	cmd := exec.Command("tools/keep-logs", env.WorkDir, filepath.Join(dir, filepath.Base(env.WorkDir)))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		env.T().Log("keeping the logs:", err, string(output))
+	}
 }
 
 // demolish removes what a failed script left running, whatever it did to the state.
