@@ -102,3 +102,25 @@ func (s *Sim) zone(name string) object {
 	}
 	return zone
 }
+
+// Withdraw takes instance types, and the images whose names start with one of
+// the words, off offer. Instances that have them go on running.
+func (s *Sim) Withdraw(words ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, word := range words {
+		s.remove(types, where("InstanceType", word))
+		s.remove(offerings, where("InstanceType", word))
+		s.remove(images, func(o object) bool { return strings.HasPrefix(o.str("Name"), word) })
+	}
+}
+
+// Publish adds a build of an image, of the given day such as "2026-01-31", and returns its ID.
+func (s *Sim) Publish(like, day string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.lookup(images, like)
+	name := old.str("Name") + "." + day
+	s.resources[images] = append(s.resources[images], old.with(object{"ImageId": "ami-" + digest(name), "Name": name, "CreationDate": day + "T00:00:00.000Z"}))
+	return "ami-" + digest(name)
+}

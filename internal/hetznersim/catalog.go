@@ -131,6 +131,14 @@ func lookUp[T entry](list []T, field string, wanted idOrName) (none T, err error
 	return none, invalid(field, "unknown "+field)
 }
 
+// offered returns a copy of list without what has been withdrawn.
+func offered[T entry](c *Cloud, list []T) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(e T) bool {
+		_, name := e.key()
+		return slices.Contains(c.conditions.Withdrawn, name)
+	})
+}
+
 func (c *Cloud) routeCatalog() {
 	serveCatalog(c, "location", locations)
 	serveCatalog(c, "server_type", serverTypes)
@@ -140,14 +148,14 @@ func (c *Cloud) routeCatalog() {
 
 func serveCatalog[T entry](c *Cloud, kind string, list []T) {
 	c.route("GET", "/"+kind+"s", func(r *http.Request) (reply, error) {
-		return page(c, r, kind+"s", T.view, slices.DeleteFunc(slices.Clone(list), func(e T) bool {
+		return page(c, r, kind+"s", T.view, slices.DeleteFunc(offered(c, list), func(e T) bool {
 			return slices.ContainsFunc([]string{"name", "type", "status", "architecture"}, func(filter string) bool {
 				return r.URL.Query().Has(filter) && e.view()[filter] != r.URL.Query().Get(filter)
 			})
 		}))
 	})
 	c.route("GET", "/"+kind+"s/{id}", func(r *http.Request) (reply, error) {
-		e, err := lookUp(list, kind, idOrName(r.PathValue("id")))
+		e, err := lookUp(offered(c, list), kind, idOrName(r.PathValue("id")))
 		if err != nil {
 			return reply{}, notFound(kind)
 		}

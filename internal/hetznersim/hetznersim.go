@@ -46,6 +46,8 @@ type Conditions struct {
 	MaxServers *int
 	// SoldOut names a server type whose creation is accepted, and then fails.
 	SoldOut string
+	// Withdrawn names server types and images that only existing servers still have.
+	Withdrawn []string
 }
 
 // Cloud is one project.

@@ -181,8 +181,10 @@ func (r *reading) checkBalancer(b *hcloud.LoadBalancer) {
 	var services []string
 	for _, s := range b.Services {
 		services = append(services, fmt.Sprintln(s.Protocol, s.ListenPort, s.DestinationPort, s.Proxyprotocol, s.HealthCheck.Protocol, s.HealthCheck.Port))
+		check := s.HealthCheck.HTTP
+		r.expect("the health check asks /readyz over TLS", check != nil && check.Path == "/readyz" && check.TLS, true)
 	}
-	r.expect("the services", services, []string{"tcp 6443 6443 false tcp 6443\n"})
+	r.expect("the services", services, []string{"tcp 6443 6443 false http 6443\n"})
 	var targets, controlPlanes []int64
 	for _, t := range b.Targets {
 		r.expect("a target", fmt.Sprintf("%s %t", t.Type, t.UsePrivateIP), "label_selector true")

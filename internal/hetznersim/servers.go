@@ -186,13 +186,13 @@ func (c *Cloud) describeServer(in serverRequest) (s *server, err error) {
 	if s.location, err = lookUp(locations, "location", cmp.Or(in.Location, "fsn1")); err != nil {
 		return nil, err
 	}
-	if s.kind, err = lookUp(serverTypes, "server_type", in.Type); err != nil {
+	if s.kind, err = lookUp(offered(c, serverTypes), "server_type", in.Type); err != nil {
 		return nil, err
 	}
 	if !s.kind.soldIn(s.location) {
 		return nil, invalid("server_type", "unsupported location for server type")
 	}
-	fitting := slices.DeleteFunc(slices.Clone(images), func(i image) bool { return i.arch != s.kind.arch })
+	fitting := slices.DeleteFunc(offered(c, images), func(i image) bool { return i.arch != s.kind.arch })
 	if s.image, err = lookUp(fitting, "image", in.Image); err != nil {
 		return nil, err
 	}

@@ -33,7 +33,24 @@ var admission = sdk.Kind[admissionSpec, outputs]{
 		}
 		return result{Outputs: outputs{ID: w.Spec.id()}}, err
 	},
-	Delete: func(w write[admissionSpec]) (string, error) { return "", w.Actual.Spec.revoke() },
+	Delete: revokeAdmission,
+}
+
+// revokeAdmission spares a rule that a new machine, given the same address, has taken over.
+func revokeAdmission(w write[admissionSpec]) (string, error) {
+	for cursor, more := "", true; more; more = cursor != "" {
+		current, err := observeAdmissions(w.Cluster, cursor)
+		if err != nil {
+			return "", err
+		}
+		for _, it := range current.Items {
+			if it.ID == w.Actual.ID && it.Name != w.Name {
+				return "", nil
+			}
+		}
+		cursor = current.Next
+	}
+	return "", w.Actual.Spec.revoke()
 }
 
 func (a admissionSpec) id() string { return a.Group.Get() + ":" + a.From.Get() }

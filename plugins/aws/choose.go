@@ -86,7 +86,7 @@ func (c *chooser) pool(from abi.Pool) (p pool, err error) {
 		return p, err
 	}
 	if name := s.Image; !isID("ami", name) {
-		key := "image/" + p.machineType.Arch + "/" + cmp.Or(name, "default")
+		key := abi.ImagePin + p.machineType.Arch + "/" + cmp.Or(name, "default")
 		if s.Image, err = pinned(c, key, func() (string, error) { return c.newestImage(name, p.machineType.Arch) }); err != nil {
 			return p, err
 		}
@@ -165,7 +165,12 @@ var images = listing[imageFound]{ec2, "DescribeImages", "imagesSet/item", 0}
 func (c *chooser) newestImage(name, arch string) (string, error) {
 	owners := c.cloud.ImageOwners
 	if name == "" {
-		name, owners = defaultImage, []string{canonicalOwner}
+		// With its name pinned, the newest default image is never another release.
+		pin, err := pinned(c, "default-image", always(defaultImage))
+		if err != nil {
+			return "", err
+		}
+		name, owners = pin, []string{canonicalOwner}
 	}
 	all, err := images.all(where("name", name).where("architecture", arch).where("state", "available").list("Owner", owners...))
 	if err != nil {
@@ -179,8 +184,9 @@ func (c *chooser) newestImage(name, arch string) (string, error) {
 	}).ID, nil
 }
 
+// image pins its facts for good, since machines outlive their image.
 func (c *chooser) image(id string) (image, error) {
-	return pinned(c, "image/"+id, func() (image, error) {
+	return pinned(c, "ami/"+id, func() (image, error) {
 		all, err := images.all(form{"ImageId.1": id})
 		if err != nil {
 			return image{}, err

@@ -84,7 +84,7 @@ func element(document, name string) string {
 	return strings.Join(strings.Fields(text), " ")
 }
 
-const mendImage = "set image to one that this account can use in this region; machines that exist keep theirs, so add a pool for it"
+const mendImage = "set image to one that this account can use in this region or, if the one that a name once found is gone, run `slipway replace --refresh-image` for the pool"
 
 // classify returns no class where that of the HTTP status will do.
 func classify(action, code, message string) (class abi.ErrorClass, mend string) {

@@ -166,7 +166,7 @@ func (m *modeller) templates(index int, p pool, shared surroundings) (templates 
 		if !slices.Contains(p.machineType.Zones, zone) {
 			return nil, fatal(mend, "%s does not offer %s", zone, p.Settings.Type)
 		} else if !slices.Contains(usable, zone) {
-			return nil, fatal("add them to [cloud], or choose other zones", "the subnets that this pool needs in %s are missing", zone)
+			return nil, fatal("list them in [cloud] for as long as the pool has or wants a machine there", "the subnets that this pool needs in %s are missing", zone)
 		}
 	}
 	if len(templates) == 0 {

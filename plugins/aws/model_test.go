@@ -35,8 +35,8 @@ func request() abi.ModelRequest {
 				"default-type/node": `"m5.large"`, "default-type/bastion": `"m5.large"`, "default-disk/node": "30", "default-disk/bastion": "8",
 				"type/m5.large":        `{"arch":"x86_64","zones":["eu-west-1a","eu-west-1c","eu-west-1d"]}`,
 				"type/m7g.large":       `{"arch":"arm64","zones":["eu-west-1b","eu-west-1c"]}`,
-				"image/x86_64/default": `"ami-86"`, "image/ami-86": `{"arch":"x86_64","device":"/dev/sda1","gb":10,"user":"ubuntu"}`,
-				"image/arm64/default": `"ami-a4"`, "image/ami-a4": `{"arch":"arm64","device":"/dev/xvda","gb":10,"user":"admin"}`,
+				"image/x86_64/default": `"ami-86"`, "ami/ami-86": `{"arch":"x86_64","device":"/dev/sda1","gb":10,"user":"ubuntu"}`,
+				"image/arm64/default": `"ami-a4"`, "ami/ami-a4": `{"arch":"arm64","device":"/dev/xvda","gb":10,"user":"admin"}`,
 			},
 		},
 		Pools: []abi.Pool{

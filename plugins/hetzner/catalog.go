@@ -119,9 +119,16 @@ func (c catalog) settings(pool abi.Pool, where []string) (s abi.Settings, err er
 		}
 	}
 	if s.Image == "" {
-		s.Image, _ = c.pinned("image/"+pool.Name, func() (string, error) { return defaultImage, nil })
+		s.Image, _ = c.pinned("default_image/"+pool.Name, func() (string, error) { return defaultImage, nil })
 	}
-	s.Image, err = c.pinned("image_id/"+architecture+"/"+s.Image, func() (string, error) { return imageID(pool, s, architecture) })
+	// An outgoing machine names its image by an ID that Hetzner may know no more.
+	checked := func() string { return "checked_image/" + architecture + "/" + s.Image }
+	if c.cluster.Pins[checked()] != "" {
+		return s, nil
+	}
+	if s.Image, err = c.pinned(abi.ImagePin+architecture+"/"+s.Image, func() (string, error) { return imageID(pool, s, architecture) }); err == nil {
+		c.pins[checked()] = s.Image
+	}
 	return s, err
 }
 

@@ -68,7 +68,7 @@ func (e apiError) explain(err *abi.Error) {
 		err.Class, err.Mend = abi.ErrorCapacity, "free some addresses of the subnet, or lower a count; then apply again"
 	case "invalid_input", "invalid_server_type", "not_found":
 		if strings.Contains(err.Message, "image") || strings.Contains(err.Message, "server_type") {
-			err.Mend = "if Hetzner has retired the pool's type or image, put new machines in a pool that has another"
+			err.Mend = "if Hetzner has retired the pool's type or image, set another, and apply will replace its machines"
 		}
 	case "protected":
 		err.Class, err.Mend = abi.ErrorFatal, "lift its protection in the Hetzner Console, and run the command again"

@@ -38,16 +38,27 @@ type service struct {
 }
 
 type healthCheck struct {
-	Protocol string `json:"protocol"`
-	Port     int    `json:"port"`
-	Interval int    `json:"interval"`
-	Timeout  int    `json:"timeout"`
-	Retries  int    `json:"retries"`
+	Protocol string    `json:"protocol"`
+	Port     int       `json:"port"`
+	Interval int       `json:"interval"`
+	Timeout  int       `json:"timeout"`
+	Retries  int       `json:"retries"`
+	HTTP     httpCheck `json:"http,omitzero"`
 }
 
+type httpCheck struct {
+	Domain string `json:"domain"`
+	Path   string `json:"path"`
+	TLS    bool   `json:"tls"`
+}
+
+// An API server accepts connections well before it can answer, and after it has lost its etcd.
 var apiService = service{
 	Protocol: "tcp", ListenPort: apiPort, DestinationPort: apiPort,
-	HealthCheck: healthCheck{Protocol: "tcp", Port: apiPort, Interval: 5, Timeout: 3, Retries: 2},
+	HealthCheck: healthCheck{
+		Protocol: "http", Port: apiPort, Interval: 5, Timeout: 3, Retries: 2,
+		HTTP: httpCheck{Domain: "kubernetes", Path: "/readyz", TLS: true},
+	},
 }
 
 // target is what a load balancer leads to, or a firewall applies to.

@@ -70,6 +70,8 @@ location = "fsn1" # or nbg1, hel1, ash, hil, sin
 [control_plane]
 count = 1 # 1, 3 or 5
 # type = "cx23"
+# They are on different hosts in cloud.location, unless you spread them further.
+# zones = ["fsn1", "nbg1", "hel1"]
 
 # Each pool of workers has a name. With no workers, pods run on the control plane.
 [workers.general]

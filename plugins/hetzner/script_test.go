@@ -89,6 +89,7 @@ func (p *project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	cloud list                       print "KIND NAME ID LABELS" for each resource
 //	cloud requests                   print the CLI's requests since the last time
 //	cloud quota N | sold-out TYPE
+//	cloud withdraw NAME...           take types and images off offer
 //	cloud refuse ACTION CODE         answer the next such request with that error
 //	cloud METHOD PATH [BODY...]      print the reply; the words of the body are joined
 func cloudCommand(ts *testscript.TestScript, _ bool, args []string) {
@@ -115,6 +116,8 @@ func cloudCommand(ts *testscript.TestScript, _ bool, args []string) {
 		p.mu.Lock()
 		p.refusals[args[1]] = args[2]
 		p.mu.Unlock()
+	case "withdraw":
+		p.Change(func(c *hetznersim.Conditions) { c.Withdrawn = args[1:] })
 	case "sold-out":
 		p.Change(func(c *hetznersim.Conditions) { c.SoldOut = args[1] })
 	default:
