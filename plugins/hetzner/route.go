@@ -101,7 +101,7 @@ func setRoute(w sdk.Write[routeSpec, outputs]) (result, error) {
 	return result{Outputs: outputs{ID: n.ID}}, nil
 }
 
-// deleteRoute spares a route that leads to another bastion.
+// deleteRoute spares a route that leads elsewhere, as to the next bastion.
 func deleteRoute(w sdk.Write[routeSpec, outputs]) (string, error) {
 	n, err := networks.find(idText(w.Actual.Outputs.ID))
 	r := n.defaultRoute()
@@ -109,7 +109,7 @@ func deleteRoute(w sdk.Write[routeSpec, outputs]) (string, error) {
 		return "", err
 	}
 	exits, err := exitsOf(w.Cluster)
-	if err != nil || slices.ContainsFunc(exits, func(e exit) bool { return e.task != w.Name && e.gateway == r.Gateway }) {
+	if !slices.ContainsFunc(exits, func(e exit) bool { return e.task == w.Name && e.gateway == r.Gateway }) {
 		return "", err
 	}
 	reply, err := networks.action(n.ID, "delete_route", r).start()

@@ -29,9 +29,9 @@ const (
 type health int
 
 const (
-	ready     health = iota + 1 // its /readyz says so
-	listening                   // it accepts connections, or has not been checked yet
-	silent
+	ready   health = iota + 1 // its /readyz says so
+	unready                   // it accepts or refuses a connection at once, or has not been checked yet
+	silent                    // a connection to it has to time out
 )
 
 var targetDialer = net.Dialer{
@@ -94,13 +94,13 @@ func (b *balancer) dial(*net.TCPConn) (net.Conn, error) {
 	targets := b.targets()
 	b.mu.Lock()
 	for _, t := range targets {
-		h := cmp.Or(b.health[t], listening)
+		h := cmp.Or(b.health[t], unready)
 		byHealth[h] = append(byHealth[h], t)
 	}
 	b.mu.Unlock()
 
 	turn := b.turn.Add(1)
-	for _, alike := range [][]target{byHealth[ready], byHealth[listening], byHealth[silent]} {
+	for _, alike := range [][]target{byHealth[ready], byHealth[unready], byHealth[silent]} {
 		count := uint64(len(alike))
 		for i := range count {
 			if conn, err := targetDialer.Dial("tcp4", alike[(turn+i)%count].address); err == nil {
@@ -120,7 +120,7 @@ func (b *balancer) watch() {
 		for _, t := range b.targets() {
 			b.mu.Lock()
 			if b.health[t] == 0 {
-				b.health[t] = listening
+				b.health[t] = unready
 				go b.follow(t)
 			}
 			b.mu.Unlock()
@@ -150,15 +150,15 @@ func (b *balancer) follow(t target) {
 func checkTarget(client *http.Client, t target) health {
 	reply, err := client.Get("https://" + t.address + "/readyz")
 	if err != nil {
-		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && !errors.Is(err, unix.ECONNREFUSED) {
 			return silent
 		}
-		return listening
+		return unready
 	}
 	defer release(reply.Body)
 	_, _ = io.Copy(io.Discard, reply.Body) // so that the connection is used again
 	if reply.StatusCode != http.StatusOK {
-		return listening
+		return unready
 	}
 	return ready
 }

@@ -1,6 +1,7 @@
 package localcloud
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -18,11 +19,13 @@ type apiServer struct {
 
 func newAPIServer(t *testing.T) *apiServer {
 	s := &apiServer{}
-	s.Server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/readyz" || !s.ready.Load() {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	}))
+	s.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // the test hangs up at once
+	s.StartTLS()
 	t.Cleanup(s.Close)
 	return s
 }

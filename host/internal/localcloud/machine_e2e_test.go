@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -217,4 +218,48 @@ func BenchmarkBoot(b *testing.B) {
 		total += round()
 	}
 	b.ReportMetric(total.Seconds()/float64(b.N), "s-to-ssh")
+}
+
+func TestE2EMemoryCap(t *testing.T) {
+	f := newFixture(t)
+	f.do("POST", "networks", networkRequest())
+	request := machineRequest("a", nil)
+	request.MemoryGB = 1
+	capped, free := f.do("POST", "machines", request), f.boot(nil, "b")[0]
+	const hog = "dd if=/dev/zero of=/dev/null count=1 iflag=fullblock bs=%s 2>/dev/null & echo 1000 >/proc/$!/oom_score_adj; wait $! 2>/dev/null; echo $?"
+	f.expect(capped, fmt.Sprintf(hog, "500M"), "0")
+	f.expect(capped, fmt.Sprintf(hog, "1200M"), "137")
+	f.expect(free, fmt.Sprintf(hog, "1200M"), "0")
+}
+
+func TestE2EDeleteOne(t *testing.T) {
+	f := newFixture(t)
+	network := f.do("POST", "networks", networkRequest())
+	stays := f.boot(nil, "a")[0]
+	traces := func() (all []string) {
+		hub := findHub(store(f.dir), network.Name)
+		defer release(hub)
+		f.check(machine.InNamespace(hub, func() error {
+			links, err := net.Interfaces()
+			for _, link := range links {
+				all = append(all, link.Name)
+			}
+			return err
+		}))
+		return slices.Concat(all, must(filepath.Glob(filepath.Join(f.dir, "*", "*")))(t))
+	}
+	before := traces()
+	goes := f.boot(nil, "b")[0]
+	was := f.trace(localapi.Machines, "b")
+	f.do("DELETE", "machines/b", nil)
+	if after := traces(); !slices.Equal(after, before) || was.Helper.alive() || was.Init.alive() || greets(goes.Published) {
+		t.Errorf("a process is left, or there is %q where there was %q", after, before)
+	}
+	for _, group := range was.Cgroups {
+		if _, err := os.Stat(group.Path); err == nil {
+			t.Errorf("%s is left", group.Path)
+		}
+	}
+	f.expect(stays, "hostname", "a")
+	f.expect(stays, "busybox ping -c1 "+f.boot(nil, "c")[0].Address.String()+" >/dev/null && echo reached", "reached")
 }

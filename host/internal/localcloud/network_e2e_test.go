@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -65,6 +66,16 @@ func TestE2ELoadBalancer(t *testing.T) {
 	f.run(machines[1], "systemctl stop web")
 	f.kill("machines/c", f.initPID("c"))
 	f.expectTargets(balancer, "a")
+
+	// A connection to a machine that falls silent is ended, although the machine runs.
+	idle := must(net.Dial("tcp", balancer.Published))(t)
+	defer release(idle)
+	f.run(machines[0], "systemd-run sh -c 'sleep 1; ip link set eth0 down; sleep 9; ip link set eth0 up'")
+	f.check(idle.SetDeadline(time.Now().Add(30 * time.Second))) // httpd itself gives up after a minute
+	if _, err := idle.Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("a connection outlived its target's link")
+	}
+	f.eventually("the link is back", func() bool { return greets(machines[0].Published) })
 	// A target reaches itself through it.
 	f.expect(machines[0], fmt.Sprintf("curl -s %s:6443", balancer.Address), "a")
 
