@@ -124,7 +124,7 @@ func (s *Server) await(t testing.TB, dir string, ended <-chan struct{}) {
 func run(t testing.TB, dir, name string, args ...string) <-chan struct{} {
 	t.Helper()
 	program := filepath.Join(dir, name)
-	check(t, extract(name, program))
+	check(t, extract(images(t, name)[0], program))
 	log, err := os.Create(program + ".log")
 	check(t, err)
 	defer log.Close()

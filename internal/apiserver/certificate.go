@@ -29,6 +29,15 @@ func (p Pair) serving(t testing.TB, names []string) Pair {
 	})
 }
 
+// Member signs a certificate for 127.0.0.1 that, like kubeadm's for etcd, is good
+// for both ends of a connection.
+func (p Pair) Member(t testing.TB) Pair {
+	return p.sign(t, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "etcd"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	})
+}
+
 func (p Pair) admin(t testing.TB) Pair {
 	return p.sign(t, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test", Organization: []string{"system:masters"}}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"testing"
 
 	"github.com/slipway/slipway/internal/bundle"
 )
@@ -20,20 +21,36 @@ const bundleVariable = "SLIPWAY_BUNDLE"
 // bundleDir is read at the start, since tests hide the variable from Slipway.
 var bundleDir = os.Getenv(bundleVariable)
 
-// extract copies a program out of its image, whose one layer is not compressed.
-func extract(name, to string) error {
+// images returns the bundle's images of a program, of which there is at least one.
+func images(t testing.TB, name string) []bundle.File {
+	t.Helper()
 	if bundleDir == "" {
-		return errors.New(bundleVariable + " is not set; run this test by `make e2e`")
+		t.Fatal(bundleVariable + " is not set; run this test by `make e2e`")
 	}
 	manifest, err := bundle.Read(bundleDir)
-	if err != nil {
-		return err
+	check(t, err)
+	found := slices.DeleteFunc(manifest.Files, func(f bundle.File) bool { return f.Kind != bundle.Image || f.Name != name })
+	if len(found) == 0 {
+		t.Fatalf("the bundle has no image of %s; remake it with `make bundle`", name)
 	}
-	i := slices.IndexFunc(manifest.Files, func(f bundle.File) bool { return f.Kind == bundle.Image && f.Name == name })
-	if i < 0 {
-		return fmt.Errorf("the bundle has no image of %s; remake it with `make bundle`", name)
+	return found
+}
+
+// EtcdPrograms returns the path of each etcd in the bundle, by its version.
+func EtcdPrograms(t testing.TB) map[string]string {
+	t.Helper()
+	programs := map[string]string{}
+	for _, image := range images(t, "etcd") {
+		programs[image.Version] = filepath.Join(t.TempDir(), "etcd")
+		check(t, extract(image, programs[image.Version]))
 	}
-	file, err := os.Open(filepath.Join(bundleDir, manifest.Files[i].Path))
+	return programs
+}
+
+// extract copies a program out of its image, whose one layer is not compressed.
+func extract(from bundle.File, to string) error {
+	name := from.Name
+	file, err := os.Open(filepath.Join(bundleDir, from.Path))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,10 +38,13 @@ type Condition struct {
 	Since time.Time
 }
 
-// Amiss reports whether a condition other than Ready tells of a problem. By
-// convention each is named for one, as DiskPressure is.
+// Amiss reports whether a condition other than Ready tells of a problem. Most are
+// named for one, as DiskPressure is, and some for its absence, as KernelReady is.
 func (c Condition) Amiss() bool {
-	return c.Type != string(corev1.NodeReady) && c.Status == string(corev1.ConditionTrue)
+	if strings.HasSuffix(c.Type, string(corev1.NodeReady)) {
+		return c.Type != string(corev1.NodeReady) && c.Status == string(corev1.ConditionFalse)
+	}
+	return c.Status == string(corev1.ConditionTrue)
 }
 
 func summarize(node *corev1.Node) Node {
