@@ -8,18 +8,32 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
 // Client is an identity that the API server knows by its certificate.
 type Client struct {
-	Name  string
+	Name string
+	// Group may be empty.
 	Group string
 }
 
 // Issue signs a client certificate with the primary key. It never outlives the CA.
 func (s Keyset) Issue(client Client, now time.Time, lifetime time.Duration) (Key, error) {
+	like := &x509.Certificate{Subject: pkix.Name{CommonName: client.Name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	if client.Group != "" {
+		like.Subject.Organization = []string{client.Group}
+	}
+	return s.Reissue(like, now, lifetime)
+}
+
+// Reissue is [Keyset.Issue] for a certificate with the subject, the names and the
+// uses of another, and a new key. The caller must trust where that one came from.
+func (s Keyset) Reissue(like *x509.Certificate, now time.Time, lifetime time.Duration) (Key, error) {
 	primary := s.PrimaryKey()
 	ca, err := tls.X509KeyPair([]byte(primary.Public), []byte(primary.Private))
 	if err != nil {
@@ -33,11 +47,15 @@ func (s Keyset) Issue(client Client, now time.Time, lifetime time.Duration) (Key
 		return Key{}, err
 	}
 	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: client.Name, Organization: []string{client.Group}},
+		Subject:     pkix.Name{CommonName: like.Subject.CommonName, Organization: like.Subject.Organization},
+		DNSNames:    like.DNSNames,
+		IPAddresses: like.IPAddresses,
 		NotBefore:   now.Add(-backdate),
 		NotAfter:    now.Add(min(lifetime, ca.Leaf.NotAfter.Sub(now))),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		ExtKeyUsage: like.ExtKeyUsage,
+		// So that it says that it is no CA, as kubeadm's do.
+		BasicConstraintsValid: true,
 	}
 	return certify(template, key, ca.Leaf, ca.PrivateKey)
 }
@@ -52,4 +70,21 @@ func certify(template *x509.Certificate, key *ecdsa.PrivateKey, issuer *x509.Cer
 		return Key{}, err
 	}
 	return Key{Public: encode("CERTIFICATE", certificate), Private: encode("EC PRIVATE KEY", private)}, nil
+}
+
+// Parse reads the first certificate of a PEM text.
+func Parse(text string) (*x509.Certificate, error) {
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return nil, errors.New("it holds no certificate")
+	}
+	return x509.ParseCertificate(block.Bytes)
+}
+
+// Signed reports whether one of the set's keys signed the certificate, expired or not.
+func (s Keyset) Signed(certificate *x509.Certificate) bool {
+	return slices.ContainsFunc(s.Keys, func(key Key) bool {
+		ca, err := Parse(key.Public)
+		return err == nil && certificate.CheckSignatureFrom(ca) == nil
+	})
 }
