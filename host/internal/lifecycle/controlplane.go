@@ -22,47 +22,80 @@ func (c cluster) keepAddress() *Step {
 }
 
 // repairControlPlane removes what is broken, one at a time, before anything is added.
+// A member that cannot be spared yet gives way to one that can, which may free it.
 func (c cluster) repairControlPlane() *Step {
-	machines := filter(c.Machines, isControlPlane)
-	for _, member := range c.Members {
-		if member.Machine != "" {
-			continue
-		}
-		if member.Healthy && isVoter(member) {
-			return &Step{Action: Refuse, Reason: "etcd has a healthy member that is none of the cluster's machines, so the state is probably an old copy; restore the newest state, or remove that member yourself"}
-		}
-		if reason := c.spare(member); reason != "" {
-			return wait(reason)
-		}
-		return &Step{Action: RemoveMember, Member: member.ID, Reason: "no machine has it"}
+	if c.isHeld(c.controlPlane().Name) {
+		return nil
 	}
-	for _, m := range machines {
-		// Once its member is removed, nothing else would show that its data is of no use.
-		if _, listed := c.memberOf(m.Name); listed && !m.Joined && !m.Replace {
-			return act(Condemn, m, "its join stopped after it had become a member of etcd")
+	var obstacle *Step
+	for _, step := range slices.Concat(c.strangers(), c.leftovers(), []*Step{c.removeBroken()}) {
+		if step != nil && step.Action != Wait {
+			return step
 		}
+		obstacle = cmp.Or(obstacle, step)
 	}
-	for _, m := range machines {
-		if reason := c.unwanted(m); !m.Joined && reason != "" {
-			return c.removeControlPlane(m, reason)
-		}
-	}
-	for _, m := range machines {
-		if _, listed := c.memberOf(m.Name); m.Joined && !listed && c.Members != nil {
-			return c.removeControlPlane(m, cmp.Or(c.unwanted(m), "it is no member of etcd any more"))
-		}
-	}
+	return obstacle
+}
 
-	broken := filter(machines, func(m Machine) bool { return m.Unhealthy != "" || m.Gone && !c.want.RepairOnly })
+// strangers has a step for each member of etcd that no machine has.
+func (c cluster) strangers() (steps []*Step) {
+	for _, member := range c.Members {
+		switch obstacle := c.spare(member); {
+		case member.Machine != "":
+		case isHealthyVoter(member) || member.Leader:
+			return []*Step{{Action: Refuse, Reason: "etcd has a healthy member that is none of the cluster's machines, so the state is probably an old copy; restore the newest state, or remove that member yourself"}}
+		case obstacle != "":
+			steps = append(steps, wait(obstacle))
+		default:
+			steps = append(steps, &Step{Action: RemoveMember, Member: member.ID, Reason: "no machine has it"})
+		}
+	}
+	return steps
+}
+
+// leftovers has a step for each control plane that is half added, or half removed.
+func (c cluster) leftovers() (steps []*Step) {
+	for _, m := range filter(c.Machines, isControlPlane) {
+		_, listed := c.memberOf(m.Name)
+		switch reason := c.unwanted(m); {
+		case listed && !m.Joined && !m.Replace:
+			// Once its member is removed, nothing else would show that its data is of no use.
+			return []*Step{act(Condemn, m, "its join stopped after it had become a member of etcd")}
+		case !m.Joined && reason != "":
+			steps = append(steps, c.removeControlPlane(m, reason))
+		case m.Joined && !listed && c.Members != nil:
+			steps = append(steps, c.removeControlPlane(m, cmp.Or(reason, "it is no member of etcd any more")))
+		}
+	}
+	return steps
+}
+
+func (c cluster) removeBroken() *Step {
+	machines := filter(c.Machines, isControlPlane)
+	broken := filter(machines, func(m Machine) bool { return m.Joined && (m.Unhealthy != "" || m.Gone && !c.want.RepairOnly) })
 	if len(broken) == 0 {
 		return nil
 	}
-	m := slices.MinFunc(broken, func(a, b Machine) int { return cmp.Or(before(a.Gone, b.Gone), a.Rank-b.Rank) })
-	if len(machines) == 1 {
+	// Whatever its rank, a member that still votes stays until the dead ones are out,
+	// since no machine could join in its place before then.
+	m := slices.MinFunc(broken, func(a, b Machine) int {
+		return cmp.Or(before(a.Gone, b.Gone), before(!c.inEtcd(a), !c.inEtcd(b)), a.Rank-b.Rank)
+	})
+	_, short := c.shortfall()
+	sound := func(other Machine) bool {
+		return other.Name != m.Name && other.Unhealthy == "" && other.Ready && c.inEtcd(other)
+	}
+	switch obstacle := c.unfit(m.Name); {
+	case c.Members == nil:
+		return wait(noMemberList)
+	case len(machines) == 1 && !short:
 		return &Step{Action: Refuse, Reason: "the only control plane, " + m.Name + ", is unhealthy: " + c.unwanted(m) +
 			"; `slipway replace " + m.Name + "` moves its data to a new machine while its etcd runs, and otherwise " + mendByRestore}
-	}
-	if c.Members != nil && !slices.ContainsFunc(machines, func(other Machine) bool { return other.Name != m.Name && other.Ready && c.inEtcd(other) }) {
+	case c.inEtcd(m) && obstacle != "":
+		return wait(m.Name + " cannot be spared: " + obstacle)
+	case c.inEtcd(m) && (short || c.joining()):
+		return nil // its vote is needed until the last machine is in
+	case !slices.ContainsFunc(machines, sound):
 		return wait("no other control plane is fully healthy, so " + m.Name + " is kept; see `slipway status`")
 	}
 	return c.removeControlPlane(m, c.unwanted(m))
@@ -92,12 +125,16 @@ func (c cluster) shortfall() (reason string, short bool) {
 	if len(machines) == pool.Count && slices.ContainsFunc(machines, isOutdated) && !c.want.RepairOnly {
 		return "it takes the place of an outdated machine", true
 	}
-	return "", len(machines) < pool.Count
+	return "", len(machines) < pool.Count && !c.isHeld(pool.Name)
+}
+
+// joining reports whether a control plane is on its way in.
+func (c cluster) joining() bool {
+	return slices.ContainsFunc(c.Machines, func(m Machine) bool { return isControlPlane(m) && !m.Checked && !m.Gone && c.unwanted(m) == "" })
 }
 
 func (c cluster) growControlPlane() *Step {
-	joining := slices.ContainsFunc(c.Machines, func(m Machine) bool { return isControlPlane(m) && !m.Checked && c.unwanted(m) == "" })
-	if reason, short := c.shortfall(); short && !joining && c.unfit("") == "" {
+	if reason, short := c.shortfall(); short && !c.joining() && c.unfit("") == "" {
 		return c.add(c.controlPlane(), 1, reason)
 	}
 	return nil
@@ -106,10 +143,10 @@ func (c cluster) growControlPlane() *Step {
 // rollControlPlane waits for what could not be added, and removes what is over the count.
 func (c cluster) rollControlPlane() *Step {
 	_, short := c.shortfall()
-	if short || slices.ContainsFunc(c.Machines, func(m Machine) bool { return isControlPlane(m) && !m.Joined && !m.Gone }) {
+	if short || slices.ContainsFunc(c.Machines, func(m Machine) bool { return isControlPlane(m) && !m.Joined && !m.Gone && !c.isHeld(m.Pool) }) {
 		return wait("no control plane can join: " + c.unfit(""))
 	}
-	excess := c.excess(c.controlPlane())
+	excess := c.excess[c.controlPlane().Name]
 	if len(excess) == 0 || c.want.RepairOnly {
 		return nil
 	}

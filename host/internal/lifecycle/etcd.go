@@ -66,13 +66,15 @@ func (c cluster) refuseLost() *Step {
 }
 
 func (c cluster) needQuorum() *Step {
-	if step := c.refuseLost(); step != nil || c.hasQuorum() {
-		return step
+	if c.hasQuorum() {
+		return nil
 	}
 	starting := filter(c.Machines, func(m Machine) bool { return isControlPlane(m) && m.Starting })
-	if c.Unbuilt && (len(starting) > 0 || c.Members == nil) {
-		// The way in may be what is missing.
-		return cmp.Or(c.mendBastion(), c.build())
+	if step := c.resumeUpdate(); step != nil && len(starting) == 0 {
+		return step
+	}
+	if c.Unbuilt && !c.want.RepairOnly && (len(starting) > 0 || c.Members == nil) {
+		return c.build() // a firewall may be what is in the way
 	}
 	cause := "no control plane answers"
 	if c.Members != nil {
@@ -85,6 +87,19 @@ func (c cluster) needQuorum() *Step {
 	return &Step{Action: Refuse, Reason: fmt.Sprintf("%s; %s; if they are lost, %s", cause, mend, mendByRestore)}
 }
 
+// mendWayIn comes before all else, since nothing can be seen or done without the bastion.
+func (c cluster) mendWayIn() *Step {
+	if step := c.mendBastion(); step != nil {
+		return step
+	}
+	for _, m := range c.Machines {
+		if m.Role == abi.RoleBastion && !m.Checked && !m.Gone && !c.isHeld(m.Pool) {
+			return &Step{Action: Build, Join: []string{m.Name}}
+		}
+	}
+	return nil
+}
+
 func (c cluster) mendBastion() *Step {
 	for _, m := range c.Machines {
 		if reason := c.unwanted(m); m.Role == abi.RoleBastion && reason != "" {
@@ -92,7 +107,7 @@ func (c cluster) mendBastion() *Step {
 		}
 	}
 	for _, pool := range c.want.Pools {
-		if pool.Role == abi.RoleBastion && len(c.machinesOf(pool.Name)) == 0 {
+		if pool.Role == abi.RoleBastion && !c.isHeld(pool.Name) && len(c.byPool[pool.Name]) == 0 {
 			return c.add(pool, 1, "")
 		}
 	}

@@ -34,7 +34,8 @@ func (o Observed) Hopeful() Observed {
 	}
 	healthy := 0
 	for i, member := range o.Members {
-		if o.Members[i].Healthy = slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == member.Machine && m.Ready }); o.Members[i].Healthy {
+		o.Members[i].Healthy = slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Name == member.Machine && !m.Gone })
+		if isHealthyVoter(o.Members[i]) {
 			healthy++
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // ExemptAnnotation on a Node, with any value, keeps its machine from being judged.
-const ExemptAnnotation = "slipway.dev/skip-heal"
+const ExemptAnnotation = "slipway/skip-heal"
 
 const (
 	// settling is the most that a kubelet is given to correct what its Node has said

@@ -34,6 +34,18 @@ func (c cluster) update(machines []Machine) *Step {
 	return act(Update, m, m.Stale.Reason)
 }
 
+// resumeUpdate needs no quorum, since an update of the only control plane may be what ended it.
+func (c cluster) resumeUpdate() *Step {
+	machines := filter(c.Machines, isControlPlane)
+	if len(machines) != 1 || c.want.RepairOnly || c.BackupDue {
+		return nil
+	}
+	if m := machines[0]; isStale(m) && (m.Cordoned || !m.Stale.Drain) {
+		return act(Update, m, m.Stale.Reason)
+	}
+	return nil
+}
+
 func (c cluster) reboot() *Step {
 	machines := filter(c.Machines, func(m Machine) bool { return m.Reboot })
 	if len(machines) == 0 || c.want.RepairOnly {

@@ -15,6 +15,8 @@ type Want struct {
 	Surge int
 	// RepairOnly leaves out rolls, shrinking, updates and reboots.
 	RepairOnly bool
+	// Held names the pools that a repair leaves as they are.
+	Held []string
 	// CloudOnly leaves out all that needs Kubernetes.
 	CloudOnly bool
 	// Pinned says that the API's address is that of the one control plane.

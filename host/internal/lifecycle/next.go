@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/slipway/slipway/abi"
@@ -8,7 +9,7 @@ import (
 
 // Next returns the one step to take now.
 func Next(want Want, seen Observed) Step {
-	c := cluster{want, seen}
+	c := survey(want, seen)
 	switch {
 	case seen.Restore == RestoreEtcd:
 		return first(c.clearControlPlane, c.discard, c.deleteRetired, c.restart)
@@ -17,8 +18,11 @@ func Next(want Want, seen Observed) Step {
 	case want.CloudOnly:
 		return first(c.refuseLost, c.discard, c.deleteRetired, c.fill, c.buildPending)
 	}
+	if step := cmp.Or(c.refuseLost(), c.mendWayIn(), c.needQuorum()); step != nil {
+		return *step
+	}
 	step := first(
-		c.needQuorum, c.rejoin, c.keepAddress,
+		c.rejoin, c.keepAddress,
 		c.discard, c.repairControlPlane, c.repairWorkers, c.deleteRetired,
 		c.fill, c.growControlPlane, c.buildPending, c.uncordon,
 		c.rollControlPlane, c.updateControlPlane, c.rollWorkers, c.updateWorkers, c.reboot,
@@ -34,7 +38,27 @@ func Next(want Want, seen Observed) Step {
 type cluster struct {
 	want Want
 	Observed
+	// byPool holds each pool's machines, and excess those by which it is over its
+	// count, in the order in which they go.
+	byPool, excess map[string][]Machine
+	isExcess       map[string]bool
 }
+
+func survey(want Want, seen Observed) cluster {
+	c := cluster{want, seen, map[string][]Machine{}, map[string][]Machine{}, map[string]bool{}}
+	for _, m := range seen.Machines {
+		c.byPool[m.Pool] = append(c.byPool[m.Pool], m)
+	}
+	for name, machines := range c.byPool {
+		c.excess[name] = c.overCount(c.poolOf(machines[0]))
+		for _, m := range c.excess[name] {
+			c.isExcess[m.Name] = true
+		}
+	}
+	return c
+}
+
+func (c cluster) isHeld(pool string) bool { return slices.Contains(c.want.Held, pool) }
 
 func first(rules ...func() *Step) Step {
 	for _, rule := range rules {
@@ -95,10 +119,10 @@ func (c cluster) deleteRetired() *Step {
 func (c cluster) fill() *Step {
 	held := !c.want.RepairOnly && !c.want.CloudOnly && slices.ContainsFunc(filter(c.Machines, isControlPlane), isStale)
 	for _, pool := range c.want.Pools {
-		if c.Initialised && (pool.Role == abi.RoleControlPlane || pool.Role == abi.RoleWorker && held) {
+		if c.isHeld(pool.Name) || c.Initialised && (pool.Role == abi.RoleControlPlane || pool.Role == abi.RoleWorker && held) {
 			continue
 		}
-		if missing := pool.Count - len(c.machinesOf(pool.Name)); missing > 0 {
+		if missing := pool.Count - len(c.byPool[pool.Name]); missing > 0 {
 			return c.add(pool, missing, "")
 		}
 	}
@@ -107,7 +131,7 @@ func (c cluster) fill() *Step {
 
 func (c cluster) buildPending() *Step {
 	step := c.build()
-	unmade := slices.ContainsFunc(c.Machines, func(m Machine) bool { return !m.Exists && !m.Gone })
+	unmade := slices.ContainsFunc(c.Machines, func(m Machine) bool { return !m.Exists && !m.Gone && !c.isHeld(m.Pool) })
 	retired := slices.ContainsFunc(c.Retired, func(m Machine) bool { return m.Exists || !c.want.CloudOnly })
 	if c.Unbuilt || unmade || retired || len(step.Join) > 0 {
 		return step
@@ -123,7 +147,7 @@ func (c cluster) build() *Step {
 	// A running etcd takes one new member at a time. In a new cluster, the build itself sees to that.
 	room := c.Initialised && c.unfit("") == ""
 	for _, m := range c.Machines {
-		if m.Checked || m.Gone || c.unwanted(m) != "" {
+		if m.Checked || m.Gone || c.isHeld(m.Pool) || c.unwanted(m) != "" {
 			continue
 		}
 		switch {
@@ -155,7 +179,7 @@ func (c cluster) drain(m Machine, reason string) *Step {
 // uncordon gives back a machine that is through, or whose change has been called off.
 func (c cluster) uncordon() *Step {
 	for _, m := range c.Machines {
-		if !m.Cordoned || m.Gone || m.Stale.Drain || m.Reboot || m.Unhealthy != "" || c.isLeaving(m) || !c.API {
+		if !m.Cordoned || m.Gone || m.Stale.Drain || m.Reboot || m.Unhealthy != "" || c.isLeaving(m) || c.isHeld(m.Pool) || !c.API {
 			continue
 		}
 		return act(Uncordon, m, "")

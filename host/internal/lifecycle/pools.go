@@ -3,16 +3,13 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/slipway/slipway/abi"
 )
 
 const reasonGone = "its server is gone"
-
-func (c cluster) machinesOf(pool string) []Machine {
-	return filter(c.Machines, func(m Machine) bool { return m.Pool == pool })
-}
 
 // poolOf gives a pool that is to go the count 0.
 func (c cluster) poolOf(m Machine) Pool {
@@ -24,7 +21,7 @@ func (c cluster) poolOf(m Machine) Pool {
 
 func (c cluster) surge(pool Pool) int {
 	switch {
-	case !slices.ContainsFunc(c.machinesOf(pool.Name), isOutdated), pool.Count == 0, pool.Role == abi.RoleBastion:
+	case !slices.ContainsFunc(c.byPool[pool.Name], isOutdated), pool.Count == 0, pool.Role == abi.RoleBastion:
 		return 0
 	case pool.Role == abi.RoleControlPlane:
 		return 1
@@ -35,7 +32,7 @@ func (c cluster) surge(pool Pool) int {
 // add puts each new machine in the zone that has the fewest that will stay.
 func (c cluster) add(pool Pool, count int, reason string) *Step {
 	population := map[string]int{}
-	for _, m := range c.machinesOf(pool.Name) {
+	for _, m := range c.byPool[pool.Name] {
 		if !isOutdated(m) {
 			population[m.Zone]++
 		}
@@ -49,38 +46,18 @@ func (c cluster) add(pool Pool, count int, reason string) *Step {
 	return step
 }
 
-// excess returns the machines by which a pool is over its count, in the order in which they go.
-func (c cluster) excess(pool Pool) (leaving []Machine) {
-	staying, surge := c.machinesOf(pool.Name), c.surge(pool)
-	for len(staying) > pool.Count {
+// overCount returns the machines by which a pool is over its count, in the order in which they go.
+func (c cluster) overCount(pool Pool) (leaving []Machine) {
+	machines, surge := c.byPool[pool.Name], c.surge(pool)
+	if len(machines) <= pool.Count {
+		return nil
+	}
+	line := c.lineUp(machines)
+	for left := len(machines); left > pool.Count; left-- {
 		// What a roll has added is there to stay, even if it stumbles.
-		candidates := filter(staying, isOutdated)
-		if len(candidates) == 0 || len(staying) > pool.Count+surge {
-			candidates = staying
-		}
-		next := c.firstToGo(candidates, staying)
-		leaving = append(leaving, next)
-		staying = filter(staying, func(m Machine) bool { return m.Name != next.Name })
+		leaving = append(leaving, line.take(left <= pool.Count+surge))
 	}
 	return leaving
-}
-
-// firstToGo prefers the unhealthy, then the one that has begun to go, the outdated,
-// the fullest zone, and last the oldest in a roll and the newest otherwise.
-func (c cluster) firstToGo(candidates, pool []Machine) Machine {
-	population, age := map[string]int{}, map[string]int{}
-	for i, m := range pool {
-		population[m.Zone]++
-		if age[m.Name] = -i; isOutdated(m) {
-			age[m.Name] = i
-		}
-	}
-	return slices.MinFunc(candidates, func(a, b Machine) int {
-		return cmp.Or(
-			before(a.Gone, b.Gone), before(!a.Joined, !b.Joined), before(!c.inEtcd(a), !c.inEtcd(b)), before(!a.Ready, !b.Ready),
-			before(a.Cordoned, b.Cordoned), before(isOutdated(a), isOutdated(b)),
-			population[b.Zone]-population[a.Zone], age[a.Name]-age[b.Name])
-	})
 }
 
 // before sorts what is true first.
@@ -94,27 +71,25 @@ func before(a, b bool) int {
 	return 1
 }
 
-func (c cluster) isExcess(m Machine) bool {
-	return slices.ContainsFunc(c.excess(c.poolOf(m)), func(other Machine) bool { return other.Name == m.Name })
-}
-
 // isLeaving reports whether the machine goes without another being added first.
 func (c cluster) isLeaving(m Machine) bool {
-	return c.isExcess(m) || isWorker(m) && isOutdated(m) && c.want.Surge == 0
+	return c.isExcess[m.Name] || isWorker(m) && isOutdated(m) && c.want.Surge == 0
 }
 
 // unwanted says why a machine is to go, sooner or later, if it is.
 func (c cluster) unwanted(m Machine) string {
 	switch {
+	case c.isHeld(m.Pool):
+		return ""
 	case m.Unhealthy != "":
 		return m.Unhealthy
-	case c.want.RepairOnly && (m.Joined || m.Gone || !m.Replace):
+	case c.want.RepairOnly && (m.Joined || !m.Replace):
 		return ""
 	case m.Gone:
 		return reasonGone
 	case isOutdated(m):
 		return m.Outdated
-	case c.isExcess(m):
+	case c.isExcess[m.Name]:
 		return c.shrunk(m)
 	}
 	return ""
@@ -145,23 +120,19 @@ func (c cluster) rollWorkers() *Step {
 	if c.want.RepairOnly {
 		return nil
 	}
-	var pools []Pool
-	for _, m := range filter(c.Machines, isWorker) {
-		if !slices.ContainsFunc(pools, func(p Pool) bool { return p.Name == m.Pool }) {
-			pools = append(pools, c.poolOf(m))
+	for _, name := range slices.Sorted(maps.Keys(c.byPool)) {
+		machines := c.byPool[name]
+		if !isWorker(machines[0]) {
+			continue
 		}
-	}
-	slices.SortFunc(pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
-	for _, pool := range pools {
-		machines := c.machinesOf(pool.Name)
-		old := filter(machines, isOutdated)
-		switch excess := c.excess(pool); {
+		pool, old := c.poolOf(machines[0]), filter(machines, isOutdated)
+		switch excess := c.excess[pool.Name]; {
 		case len(excess) > 0:
 			return c.removeWorker(excess[0], pool.Count)
 		case len(old) > 0 && c.want.Surge > 0:
 			return c.add(pool, min(len(old), c.want.Surge), "it takes the place of an outdated machine")
 		case len(old) > 0:
-			return c.removeWorker(c.firstToGo(old, machines), pool.Count-1)
+			return c.removeWorker(c.lineUp(machines).take(true), pool.Count-1)
 		}
 	}
 	return nil
@@ -169,7 +140,7 @@ func (c cluster) rollWorkers() *Step {
 
 // removeWorker leaves at least so many machines of its pool ready.
 func (c cluster) removeWorker(m Machine, least int) *Step {
-	others := filter(c.machinesOf(m.Pool), func(other Machine) bool { return other.Name != m.Name })
+	others := filter(c.byPool[m.Pool], func(other Machine) bool { return other.Name != m.Name })
 	if unready := filter(others, func(other Machine) bool { return !other.Ready }); m.Ready && len(others)-len(unready) < least && len(unready) > 0 {
 		return wait(fmt.Sprintf("%s is not ready, so its pool cannot spare %s; mend it, or replace it with `slipway heal`", unready[0].Name, m.Name))
 	}
