@@ -1,23 +1,14 @@
 package host
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/slipway/slipway/host/internal/assets"
-	"github.com/slipway/slipway/host/internal/capability"
-	"github.com/slipway/slipway/host/internal/graph"
+	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/pki"
-	"github.com/slipway/slipway/host/internal/plan"
-	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
-	"github.com/slipway/slipway/internal/builtin"
 )
 
 // DefaultWait is the default of [ApplyOptions.Wait].
@@ -46,89 +37,50 @@ func (c *Cluster) Apply(ctx context.Context, options ApplyOptions) (*Plan, error
 	return report, safe(err)
 }
 
-func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (*Plan, error) {
-	source, err := assets.Open(assets.Options{Bundle: c.spec.Assets.Bundle, Mirror: c.spec.Assets.Mirror, CacheDir: cachePath("assets")})
-	if err != nil {
-		return nil, err
-	}
-	lock, err := c.store.Lock(ctx, "apply")
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Release()
+func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err error) {
+	change := ChangeOptions{Confirm: options.Confirm, Stop: options.Stop, Wait: options.Wait}
 	if options.Plan != nil {
 		if options.PlanOptions, err = options.Plan.options(c.spec.Name); err != nil {
 			return nil, err
 		}
+		change.Confirm = func(now *Plan) error {
+			if err := options.Plan.checkFresh(now); err != nil || options.Confirm == nil {
+				return err
+			}
+			return options.Confirm(now)
+		}
 	}
-	options.locked = true
-	d, err := c.draft(ctx, options.PlanOptions, source)
+	o, err := c.beginFrom(ctx, "apply", change, func() (*state.State, error) {
+		s, err := c.adopted(options.PlanOptions)
+		if err == nil && s.Sealed != nil {
+			err = s.Unseal(keyring())
+		}
+		return s, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer d.hangUp()
-	if !d.isNew {
-		if err := d.state.Unseal(keyring()); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.checkBundle(ctx, d, source); err != nil {
+	defer o.end()
+	if err := o.takeOn(options.PlanOptions); err != nil {
 		return nil, err
 	}
-	report := c.report(d, options.PlanOptions)
-	if options.Plan != nil {
-		if err := options.Plan.checkFresh(report); err != nil {
-			return report, err
-		}
-	}
-	if options.Confirm != nil {
-		if err := options.Confirm(report); err != nil {
-			return report, err
-		}
-	}
-
-	if d.isNew {
-		if err := c.makeSecrets(d.state); err != nil {
-			return report, err
-		}
-	}
-	if err := provision.GiveHostKeys(d.state); err != nil {
-		return report, err
-	}
-	// Names and keys are on disk before the cloud hears of them.
-	writer := lock.Writer(d.state)
-	if err := writer.Update(func(s *state.State) { s.Owned, s.Destroying = d.changes.Owned(), false }); err != nil {
-		return report, err
-	}
-
-	infra := newInfrastructure(d, writer)
-	nodes := &provision.Run{
-		Plugin: d.plugin, Infrastructure: infra, State: writer, Assets: source, Agent: builtin.Agent,
-		Patience: cmp.Or(options.Wait, DefaultWait),
-		Note:     func(task, text string) { c.emit(Event{Task: task, Kind: Working, Message: text}) },
-	}
-	defer nodes.Close()
-	err = c.execute(ctx, slices.Concat(infra.run.Tasks(d.changes), nodes.Tasks(d.nodes, d.components.steps(writer, infra))), options.Stop)
-	return report, errors.Join(err, writer.Update(func(s *state.State) {
-		maps.Copy(s.Owned, infra.run.Owned())
-		maps.DeleteFunc(s.Owned, func(_ string, fields plan.OwnedFields) bool { return len(fields) == 0 })
-	}))
+	return o.carryOut(ctx)
 }
 
 // checkBundle finds what would stop a node from being set up, before any is made.
-func (c *Cluster) checkBundle(ctx context.Context, d *draft, source *assets.Source) error {
-	if !source.Bundled() || !slices.ContainsFunc(d.nodes, func(n provision.Change) bool { return n.Action == provision.Init || n.Action == provision.Join }) {
+func (o *operation) checkBundle(ctx context.Context) error {
+	if !o.source.Bundled() || !slices.ContainsFunc(o.steps, func(step lifecycle.Step) bool { return len(step.Join) > 0 || step.Action == lifecycle.Update }) {
 		return nil
 	}
-	if d.state.ImageRegistry != "" {
-		return spec.Problems{c.spec.Problem("assets.image_registry", "a bundle brings its own images", "remove this key, or use no bundle")}
+	if o.state.ImageRegistry != "" {
+		return spec.Problems{o.spec.Problem("assets.image_registry", "a bundle brings its own images", "remove this key, or use no bundle")}
 	}
-	if d.state.Cluster.Network.CNI == flannelName && !d.state.Initialised {
-		c.notice(`flannel is in no bundle, so nodes will pull its images. If they cannot, set cni = "routes" in [network].`)
+	if o.state.Cluster.Network.CNI == flannelName && !o.state.Initialised {
+		o.notice(`flannel is in no bundle, so nodes will pull its images. If they cannot, set cni = "routes" in [network].`)
 	}
 	// A machine's architecture is known only once it answers.
-	_, err := source.Program(ctx, "kubeadm", d.state.Cluster.Kubernetes, "amd64", "")
-	if _, armErr := source.Program(ctx, "kubeadm", d.state.Cluster.Kubernetes, "arm64", ""); armErr == nil {
+	_, err := o.source.Program(ctx, "kubeadm", o.state.Cluster.Kubernetes, "amd64", "")
+	if _, armErr := o.source.Program(ctx, "kubeadm", o.state.Cluster.Kubernetes, "arm64", ""); armErr == nil {
 		return nil
 	}
 	return err
@@ -148,28 +100,5 @@ func (c *Cluster) makeSecrets(s *state.State) error {
 		return err
 	}
 	s.Secrets.SSH, err = pki.NewSSHKey()
-	return err
-}
-
-// execute runs a graph, and reports its progress.
-func (c *Cluster) execute(ctx context.Context, tasks []graph.Task, stop <-chan struct{}) error {
-	started := map[string]bool{}
-	kinds := map[graph.Status]EventKind{graph.Started: Started, graph.Retrying: Working, graph.Done: Done, graph.Failed: Failed, graph.Stopped: Stopped}
-	_, err := graph.Run(capability.Impatient(ctx, stop), tasks, graph.Options{Stop: stop, OnEvent: func(event graph.Event) {
-		if started[event.Task] = started[event.Task] || event.Status == graph.Started; !started[event.Task] {
-			return
-		}
-		report := Event{Task: printable(event.Task), Kind: kinds[event.Status], Elapsed: event.Elapsed}
-		switch event.Status {
-		case graph.Retrying:
-			report.Message = "trying again: " + event.Err.Error()
-		case graph.Failed:
-			report.Message = event.Err.Error()
-		}
-		c.emit(report)
-	}})
-	if errors.Is(err, graph.ErrStopped) {
-		return fmt.Errorf("%w; nothing is lost: run the same command again to go on", err)
-	}
 	return err
 }

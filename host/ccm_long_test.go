@@ -22,7 +22,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/slipway/abi"
-	"github.com/slipway/slipway/host/internal/cloud"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/provision"
@@ -195,12 +194,12 @@ func (s *site) resolveToLoopback(address string) {
 
 // describeNodes returns what the plugin would have each kubelet told, the control plane's first.
 func (s *site) describeNodes(c *Cluster) (nodes []abi.BootstrapResponse) {
-	d, err := c.draft(s.Context(), planInfra, nil)
+	d, err := c.look(s.Context(), ChangeOptions{})
 	s.check(err)
-	defer d.hangUp()
+	defer d.end()
 	for _, machine := range d.state.Roster.Machines {
 		node, err := provision.Describe(s.Context(), d.plugin, abi.BootstrapRequest{
-			Cluster: d.state.Cluster, Machine: machine.Machine, Mode: abi.ModeJoin, Resources: cloud.Resources(d.model.Closure(machine.Name), d.changes.Known),
+			Cluster: d.state.Cluster, Machine: machine.Machine, Mode: abi.ModeJoin, Resources: d.nodes.Infrastructure.Resources(machine.Name),
 		})
 		s.check(err)
 		nodes = append(nodes, node)

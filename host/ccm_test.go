@@ -71,7 +71,7 @@ func (s *site) skipNodes(c *Cluster) *state.State {
 	s.Helper()
 	s.apply(c)
 	return s.edit(c, func(stored *state.State) {
-		for _, change := range provision.Changes(stored, c.spec.Pools, nil) {
+		for _, change := range provision.Changes(stored, nil, func(*state.Machine) bool { return true }) {
 			change.Machine.Stage, change.Machine.Marks = state.Checked, change.Marks
 		}
 		stored.Initialised = true

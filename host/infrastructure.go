@@ -1,11 +1,14 @@
 package host
 
 import (
+	"time"
+
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/cloud"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/plan"
+	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -16,12 +19,12 @@ type infrastructure struct {
 	changes *plan.Plan
 }
 
-func newInfrastructure(d *draft, writer *state.Writer) infrastructure {
+func newInfrastructure(d *draft, model *plan.Model, changes *plan.Plan, writer *state.Writer) infrastructure {
 	machines := map[string]*state.Machine{}
 	for _, machine := range d.state.Roster.Machines {
 		machines[machine.Name] = machine
 	}
-	return infrastructure{model: d.model, changes: d.changes, run: &cloud.Run{
+	return infrastructure{model: model, changes: changes, run: &cloud.Run{
 		Cloud:          d.cloud,
 		Journal:        savedJournal{writer},
 		AuthorizedKeys: []string{d.state.Secrets.SSH.Public},
@@ -32,11 +35,7 @@ func newInfrastructure(d *draft, writer *state.Writer) infrastructure {
 			return access
 		},
 		Made: func(name string) error {
-			return writer.Update(func(*state.State) {
-				if machines[name].Stage == state.Named {
-					machines[name].Stage = state.Created
-				}
-			})
+			return writer.Update(func(*state.State) { roster.Made(machines[name], time.Now()) })
 		},
 	}}
 }

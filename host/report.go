@@ -15,8 +15,10 @@ import (
 
 // Plan is a list of changes, each after those that it needs.
 type Plan struct {
-	Changes  []Change `json:"changes"`
-	Warnings []string `json:"warnings,omitempty"`
+	Changes []Change `json:"changes"`
+	// Disturbed names the machines whose pods are evicted, in order.
+	Disturbed []string `json:"disturbed,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
 
 	basis basis
 }
@@ -45,6 +47,11 @@ type Change struct {
 	Reason string `json:"reason,omitempty"`
 	// After lists, as "kind/name", resources that must be ready first.
 	After []string `json:"after,omitempty"`
+	// Step orders work that is done one piece at a time, from 1. Changes that have
+	// none are made together, at the start.
+	Step int `json:"step,omitempty"`
+	// Disturbs says that the node's pods are evicted.
+	Disturbs bool `json:"disturbs,omitempty"`
 }
 
 // Field is a value that is set or changed.
@@ -56,36 +63,6 @@ type Field struct {
 	New               json.RawMessage `json:"new,omitempty"`
 	Sensitive         bool            `json:"sensitive,omitempty"`
 	ForcesReplacement bool            `json:"forces_replacement,omitempty"`
-}
-
-func (c *Cluster) report(d *draft, options PlanOptions) *Plan {
-	report := &Plan{Changes: []Change{}, basis: c.basisOf(d, options)}
-	machines := map[string]string{}
-	for _, step := range d.changes.Steps {
-		if step.IsMachine() {
-			machines[step.Machine] = step.String()
-		}
-		if step.Action != plan.Keep {
-			report.Changes = append(report.Changes, stepChange(step, d.replaces))
-		}
-	}
-	var first []string
-	for _, node := range d.nodes {
-		if node.Action == provision.Verify {
-			continue
-		}
-		change := nodeChange(node)
-		if machine, ok := machines[change.Name]; ok {
-			change.After = append([]string{machine}, first...)
-		}
-		if node.Action == provision.Init {
-			first = []string{nodeKind + "/" + change.Name}
-		}
-		report.Changes = append(report.Changes, change)
-	}
-	report.Changes = append(report.Changes, d.components.changes()...)
-	report.addDeletions(d.changes, "the cluster no longer needs it")
-	return report
 }
 
 func (p *Plan) addDeletions(changes *plan.Plan, reason string) {
@@ -128,7 +105,7 @@ func stepChange(step *plan.Step, replaces map[string]string) Change {
 	case step.Action == plan.Replace:
 		change.Reason = strings.Join(forcing, " and ") + " cannot change in place"
 	case step.IsMachine() && replaces[step.Machine] != "":
-		change.Reason = fmt.Sprintf("it takes the place of %s, which is gone", replaces[step.Machine])
+		change.Reason = "it takes the place of " + replaces[step.Machine]
 	}
 	return change
 }

@@ -64,7 +64,7 @@ func (c *Cluster) basisOf(d *draft, options PlanOptions) basis {
 	}
 	s := d.state
 	var machines []abi.Machine
-	for _, machine := range s.Roster.Machines {
+	for _, machine := range d.future.Roster.Machines {
 		machines = append(machines, machine.Machine)
 	}
 	// A plan may be applied in another folder. Its changes say where this path leads.
@@ -75,8 +75,8 @@ func (c *Cluster) basisOf(d *draft, options PlanOptions) basis {
 	}
 	return basis{
 		Cluster: s.Cluster.Name, ID: s.Cluster.ID, Until: options.Until, New: options.New,
-		File:  digestOf(c.spec.Cluster, c.spec.Pools, ccm, c.spec.Lifecycle, c.spec.Endpoints, c.spec.Assets.Mirror, c.spec.Assets.ImageRegistry),
-		State: digestOf(d.isNew, s.Initialised, s.Cluster, s.Pins.Cloud, s.Pins.Versions, machines),
+		File:  digestOf(c.spec.Cluster, c.spec.Pools, ccm, c.spec.Rollout, c.spec.Lifecycle, c.spec.Endpoints, c.spec.Assets.Mirror, c.spec.Assets.ImageRegistry),
+		State: digestOf(d.isNew, s.Initialised, s.Cluster, s.Setup, s.Pins.Cloud, s.Pins.Versions, machines),
 		Cloud: digestOf(s.Account, targets),
 	}
 }

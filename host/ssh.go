@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/plan"
 	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -83,11 +84,7 @@ func (c *Cluster) locate(ctx context.Context, s *state.State, machines []*state.
 	pools := c.pools(s)
 	first := len(pools)
 	for _, machine := range machines {
-		pool := abi.Pool{Name: machine.Pool, Role: machine.Role, Count: machine.Slot + 1, Settings: machine.Settings}
-		if machine.Zone != "" {
-			pool.Zones = []string{machine.Zone}
-		}
-		pools = append(pools, pool)
+		pools = append(pools, roster.PoolLike(machine))
 	}
 	manifest := c.module.Manifest()
 	wanted, world, err := cloud.Cloud{Plugin: plugin, Manifest: manifest, Cluster: s.Cluster}.Read(ctx, pools)

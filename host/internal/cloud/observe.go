@@ -42,11 +42,21 @@ type Cloud struct {
 
 // Read asks the plugin what the cluster should consist of and, meanwhile, what exists.
 func (c Cloud) Read(ctx context.Context, pools []abi.Pool) (model abi.ModelResponse, world plan.World, err error) {
-	world, err = c.observe(ctx, func(kind abi.Kind) bool { return !kind.Sweep }, graph.Task{Name: "the model", Run: func(ctx context.Context) (err error) {
-		model, err = c.Plugin.Model(ctx, abi.ModelRequest{Cluster: c.Cluster, Pools: pools})
-		return err
-	}})
+	world, err = c.observe(ctx, func(kind abi.Kind) bool { return !kind.Sweep }, c.modelTask(pools, &model))
 	return model, world, err
+}
+
+// Model asks only what the cluster should consist of.
+func (c Cloud) Model(ctx context.Context, pools []abi.Pool) (model abi.ModelResponse, err error) {
+	err = read(ctx, []graph.Task{c.modelTask(pools, &model)})
+	return model, err
+}
+
+func (c Cloud) modelTask(pools []abi.Pool, model *abi.ModelResponse) graph.Task {
+	return graph.Task{Name: "the model", Run: func(ctx context.Context) (err error) {
+		*model, err = c.Plugin.Model(ctx, abi.ModelRequest{Cluster: c.Cluster, Pools: pools})
+		return err
+	}}
 }
 
 // Observe lists all kinds at once, those that are only swept too.

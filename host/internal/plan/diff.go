@@ -64,8 +64,9 @@ type Plan struct {
 	unwanted Owned
 }
 
-// Diff plans the changes that bring the world in line with the model.
-func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan, error) {
+// Diff plans the changes that bring the world in line with the model. Of machines,
+// it deletes only those that are named as retired.
+func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned, retired ...string) (*Plan, error) {
 	found, err := index(world)
 	if err != nil {
 		return nil, err
@@ -100,10 +101,16 @@ func Diff(model *Model, world World, lifecycles Lifecycles, owned Owned) (*Plan,
 			p.unwanted[key.String()] = fields
 		}
 	}
-	// Machines are the roster's business.
 	p.Deletions = deletions(model.kinds, world, func(kind abi.Kind, item abi.Item) bool {
 		key := Key{kind.Name, item.Name}
-		return item.Class == abi.ClassManaged && !kind.Machine && steps[key] == nil && lifecycles.of(key, abi.LifecycleSync) == abi.LifecycleSync
+		if item.Class != abi.ClassManaged || steps[key] != nil || kind.Machine && !slices.Contains(retired, item.Name) {
+			return false
+		}
+		lifecycle := lifecycles.of(key, abi.LifecycleSync)
+		if kind.Machine && lifecycle != abi.LifecycleSync {
+			refusals = append(refusals, fmt.Errorf("%s is to be removed, and its lifecycle %q forbids deleting it; set it to \"sync\" in [lifecycle]", key, lifecycle))
+		}
+		return lifecycle == abi.LifecycleSync
 	})
 	for _, deletion := range p.Deletions {
 		if model.kinds[deletion.Kind].Address && !deletion.Duplicate {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -39,18 +40,21 @@ type Change struct {
 	Marks state.Marks
 }
 
-// Changes lists the work on the nodes. It needs only the state, and touched: the
+// Changes lists the work on retired nodes, and on those that are chosen. Touched are the
 // machines that the cloud's part of the plan changes. Those stop counting as
 // checked, so that an apply that is cut short does not forget to look at them.
-func Changes(s *state.State, pools []spec.Pool, touched map[string]bool) (changes []Change) {
+func Changes(s *state.State, touched map[string]bool, chosen func(*state.Machine) bool) (changes []Change) {
 	for _, machine := range s.Roster.Retired {
-		changes = append(changes, Change{Action: Remove, Machine: machine})
+		if machine.Node != "" && s.Initialised {
+			changes = append(changes, Change{Action: Remove, Machine: machine})
+		}
 	}
-	marks := marksOf(s.Cluster, pools)
-	started := s.Initialised
+	started := s.Initialised && !isRestoring(s)
 	for _, machine := range s.Roster.Machines {
-		change := Change{Machine: machine, Marks: marks[machine.Pool]}
+		change := Change{Machine: machine, Marks: marksOf(s, machine)}
 		switch {
+		case !chosen(machine):
+			continue
 		case machine.Role == abi.RoleBastion:
 			if machine.Stage != state.Checked {
 				changes = append(changes, Change{Action: SetUp, Machine: machine})
@@ -78,7 +82,21 @@ func Changes(s *state.State, pools []spec.Pool, touched map[string]bool) (change
 	return changes
 }
 
-func marksOf(cluster abi.Cluster, pools []spec.Pool) map[string]state.Marks {
+// isRestoring reports whether the next control plane is to start etcd from a backup.
+func isRestoring(s *state.State) bool {
+	return s.Restore != nil && s.Restore.Stage == lifecycle.RestoreEtcd
+}
+
+// marksOf leaves a machine whose pool is to go as it is.
+func marksOf(s *state.State, machine *state.Machine) state.Marks {
+	if i := slices.IndexFunc(s.Pools, func(pool state.Pool) bool { return pool.Name == machine.Pool }); i >= 0 {
+		return s.Pools[i].Marks
+	}
+	return machine.Marks
+}
+
+// Marks returns the labels and taints of each pool's nodes.
+func Marks(cluster abi.Cluster, pools []spec.Pool) map[string]state.Marks {
 	hasWorkers := slices.ContainsFunc(pools, func(pool spec.Pool) bool { return pool.Role == abi.RoleWorker && pool.Count > 0 })
 	reserved := state.Taint{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}
 	all := map[string]state.Marks{}

@@ -13,7 +13,7 @@ import (
 
 func (m *member) mark(ctx context.Context) error {
 	if m.Machine.Role == abi.RoleControlPlane { // it may be the one that ran init
-		if err := m.api.DeleteToken(ctx, m.id()); err != nil {
+		if err := m.api.DeleteToken(ctx, checkID(m.Machine)); err != nil {
 			return err
 		}
 	}
@@ -23,27 +23,27 @@ func (m *member) mark(ctx context.Context) error {
 	return m.record(func(*state.State) { m.Machine.Marks = m.Marks })
 }
 
-func (m *member) podCheck() kube.Check {
-	check := kube.Check{ID: m.id(), Node: m.Machine.Node, Image: m.Machine.Pause}
-	if m.cluster.Network.CNI != kube.CNINone {
-		check.Domain = m.cluster.Network.Domain
+func (r *Run) podCheck(machine *state.Machine) kube.Check {
+	check := kube.Check{ID: checkID(machine), Node: machine.Node, Image: machine.Pause}
+	if network := r.cluster().Network; network.CNI != kube.CNINone {
+		check.Domain = network.Domain
 	}
 	return check
 }
 
 func (m *member) check(ctx context.Context) error {
-	if err := m.api.RunCheck(ctx, m.podCheck()); err != nil {
+	if err := m.api.RunCheck(ctx, m.podCheck(m.Machine)); err != nil {
 		return err
 	}
-	if err := m.api.EndCheck(ctx, m.podCheck()); err != nil {
+	if err := m.api.EndCheck(ctx, m.podCheck(m.Machine)); err != nil {
 		return err
 	}
 	return m.record(func(*state.State) { m.Machine.Stage = state.Checked })
 }
 
 func (m *member) explainCheck(ctx context.Context) string {
-	warning := m.api.CheckWarning(ctx, m.podCheck())
-	_ = m.api.EndCheck(ctx, m.podCheck()) // the next apply starts afresh
+	warning := m.api.CheckWarning(ctx, m.podCheck(m.Machine))
+	_ = m.api.EndCheck(ctx, m.podCheck(m.Machine)) // the next apply starts afresh
 	if warning != "" {
 		warning = "the kubelet says: " + warning + "; "
 	}

@@ -2,24 +2,40 @@ package provision
 
 import (
 	"context"
+	"time"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
 func (m *member) init(ctx context.Context) error {
-	plan, err := m.node.Init(m.secrets.PKI, m.endpoint, kube.NewToken(m.id()))
+	plan, err := m.visit.Node.Init(m.keys(), m.endpoint, kube.NewToken(checkID(m.Machine)))
 	if err != nil {
 		return err
 	}
 	return m.enter(ctx, "init", plan)
 }
 
+func (m *member) restore(ctx context.Context) error {
+	plan, err := m.Restore(ctx, &m.visit, m.note("restore"))
+	if err != nil {
+		return err
+	}
+	return m.enter(ctx, "restore", plan)
+}
+
+func (m *member) keys() (keys *pki.PKI) {
+	m.State.View(func(s *state.State) { keys = s.Secrets.PKI })
+	return keys
+}
+
 func (m *member) join(ctx context.Context) error {
-	plan, err := m.node.Join(m.secrets.PKI, m.endpoint, m.joinAddress())
+	plan, err := m.visit.Node.Join(m.keys(), m.endpoint, m.joinAddress())
 	if err != nil {
 		return err
 	}
@@ -33,7 +49,7 @@ func (m *member) joinAddress() string {
 	if m.Machine.Role == abi.RoleControlPlane {
 		m.State.View(func(s *state.State) {
 			for _, other := range s.Roster.Machines {
-				if other.Role == abi.RoleControlPlane && other.HasJoined() {
+				if other.Role == abi.RoleControlPlane && other.HasJoined() && !other.Gone {
 					address = recipe.APIAddress(other.NodeIP)
 					return
 				}
@@ -45,19 +61,30 @@ func (m *member) joinAddress() string {
 
 // enter runs kubeadm. From before it starts, the state knows that the node may exist.
 func (m *member) enter(ctx context.Context, verb string, plan protocol.Plan) error {
-	if err := m.State.Update(func(*state.State) {
-		m.Machine.Node, m.Machine.NodeIP = m.node.NodeName, m.node.NodeIP
-		m.Machine.Pause = m.node.PauseImage(m.Assets.Images(m.cluster.Kubernetes, m.arch))
+	if err := m.State.Update(func(s *state.State) {
+		if m.Machine.Role == abi.RoleControlPlane {
+			m.Machine.SSH = m.visit.Node.SSH
+		}
+		m.Machine.Node, m.Machine.NodeIP = m.visit.Node.NodeName, m.visit.Node.NodeIP
+		m.Machine.Pause = m.visit.Node.PauseImage(m.visit.images())
 		m.Machine.Marks = m.Machine.Marks.With(m.Marks)
-		if _, wanted := m.Marks.Labels[notABackend]; !wanted && m.Machine.Role == abi.RoleControlPlane && m.cluster.CCM != "" {
+		if _, wanted := m.Marks.Labels[notABackend]; !wanted && m.Machine.Role == abi.RoleControlPlane && s.Cluster.CCM != "" {
 			m.Machine.Marks.Labels[notABackend] = "" // so that the labelling takes it off
 		}
 	}); err != nil {
 		return err
 	}
-	if err := m.run(ctx, verb, plan); err != nil {
+	if err := m.visit.Run(ctx, plan, m.note(verb)); err != nil {
 		return err
 	}
-	m.hangUp()
-	return m.State.Update(func(s *state.State) { s.Initialised, m.Machine.Stage = true, state.Joined })
+	m.visit.Close()
+	return m.State.Update(func(s *state.State) {
+		Entered(s, m.Machine)
+		if s.Initialised, m.Machine.Stage = true, state.Joined; m.Action == Init {
+			s.Started = time.Now().UTC().Truncate(time.Second)
+		}
+		if m.restoring {
+			s.Restore.Stage = lifecycle.RestoreNodes
+		}
+	})
 }

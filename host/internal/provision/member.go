@@ -7,8 +7,6 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/graph"
-	"github.com/slipway/slipway/host/internal/node"
-	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -19,16 +17,19 @@ type member struct {
 	Change
 	name string
 
-	node recipe.Node
-	conn *node.Conn
-	arch string
+	visit Visit
 }
 
 func (m *member) task(verb string) string { return verb + " " + m.name }
 
-// id is what the node's check pod, and the token that init makes, are named after. Since it does not
+// note returns a function that reports the progress of one of the machine's tasks.
+func (m *member) note(verb string) func(string) {
+	return func(text string) { m.Note(m.task(verb), text) }
+}
+
+// checkID is what the node's check pod, and the token that init makes, are named after. Since it does not
 // change, an apply finds those that a killed one left.
-func (m *member) id() string { return "0" + roster.Suffix(m.name) }
+func checkID(machine *state.Machine) string { return "0" + roster.Suffix(machine.Name) }
 
 // tasks is given the tasks after which the machine can be reached, and those
 // without which no pod runs.
@@ -52,6 +53,10 @@ func (m *member) tasks(way, components []string) []graph.Task {
 	switch {
 	case m.Action == SetUp:
 		return tasks
+	case m.Action == Init && m.restoring:
+		// Its pods can run only once the other nodes have rejoined.
+		then(graph.Task{Name: m.task("restore"), After: []string{findEndpoint}, Timeout: agentTimeout, Run: m.restore})
+		return tasks
 	case m.Action == Init:
 		then(graph.Task{Name: m.task("init"), After: []string{findEndpoint}, Timeout: agentTimeout, Run: m.init})
 	case m.Action == Join && m.Machine.Role == abi.RoleControlPlane:
@@ -73,9 +78,9 @@ func (m *member) seeLogs(context.Context) string {
 
 func (m *member) seeConsole(context.Context) string {
 	from := "this computer"
-	if m.tunnels.Bastion != nil && m.Action != SetUp {
+	if m.Tunnels().Bastion != nil && m.Action != SetUp {
 		from = "the bastion"
-	} else if len(m.cluster.Network.SSHFrom) > 0 {
+	} else if len(m.cluster().Network.SSHFrom) > 0 {
 		from += ", by network.ssh_from,"
 	}
 	return "check in the cloud that the machine has booted and that " + from + " may reach its SSH port; " +

@@ -1,59 +1,24 @@
 package provision
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
-	"github.com/slipway/slipway/host/internal/node"
-	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
-// reach makes one attempt to log in to the machine.
-func (m *member) reach(ctx context.Context) (err error) {
-	if m.node.SSH.Address == "" {
-		mode := abi.ModeJoin
-		if m.Action == Init {
-			mode = abi.ModeInit
-		}
-		response, err := Describe(ctx, m.Plugin, abi.BootstrapRequest{Cluster: m.cluster, Machine: m.Machine.Machine, Mode: mode, Resources: m.Infrastructure.Resources(m.name)})
-		if err != nil {
-			return fatal{err}
-		}
-		m.node = recipe.Node{BootstrapResponse: response, Cluster: m.cluster, Role: m.Machine.Role, Taints: m.Marks.Taints, ImageRegistry: m.registry, Offline: m.Assets.Bundled()}
+func (m *member) reach(ctx context.Context) error {
+	if m.Action == Init {
+		return m.visit.reach(ctx, abi.ModeInit)
 	}
-	m.conn, err = node.Dial(ctx, m.tunnels.Login(m.Machine, m.node.SSH, m.secrets.SSH))
-	// While it boots, a machine may show the image's key before it has ours.
-	if errors.Is(err, node.ErrHostKey) && m.Machine.FirstHostKey == "" {
-		return fatal{fmt.Errorf("%w; another machine may have taken the address %s, so find out which before you go on", err, m.node.SSH.Address)}
-	} else if err != nil {
-		return fmt.Errorf("no SSH login at %s: %w", m.node.SSH.Address, err)
-	}
-	return nil
-}
-
-func (m *member) hangUp() {
-	if m.conn != nil {
-		m.conn.Close()
-	}
-}
-
-func (m *member) run(ctx context.Context, verb string, plan protocol.Plan) error {
-	plan.Push, plan.AssetDir = m.node.PushAssets || m.Assets.Bundled(), m.node.AssetDir
-	return m.conn.Run(ctx, plan, m.Assets, m.note(verb))
-}
-
-// note returns a function that reports the progress of one of the machine's tasks.
-func (m *member) note(verb string) func(string) {
-	return func(text string) { m.Note(m.task(verb), text) }
+	return m.visit.reach(ctx, abi.ModeJoin)
 }
 
 func (m *member) prepare(ctx context.Context) error {
@@ -61,54 +26,72 @@ func (m *member) prepare(ctx context.Context) error {
 		m.headStart.Lock()
 		defer m.headStart.Unlock()
 	}
-	facts, err := m.conn.Install(ctx, m.agentFor)
-	if err != nil {
+	if err := m.visit.install(ctx); err != nil {
 		return err
 	}
-	m.arch, m.node.CgroupV1 = facts.Arch, facts.CgroupV1
-	m.node.SharedKernel = m.node.SharedKernel || facts.Container
 	if err := m.swapHostKey(ctx); err != nil {
 		return err
 	}
 	if m.Action == SetUp {
 		return m.setUpBastion(ctx)
 	}
-	programs, err := m.programs(ctx)
-	if err != nil {
-		return err
-	}
-	plan, err := m.node.Prepare(programs, m.Assets.Images(m.cluster.Kubernetes, m.arch))
-	if err != nil {
-		return err
-	}
-	if m.Action != Init && m.node.SharedKernel {
-		m.headStart.RLock()
-		m.headStart.RUnlock() //nolint:staticcheck // it only waits
-	}
-	if err := m.run(ctx, "prepare", plan); err != nil || m.Assets.Bundled() {
-		return err
-	}
-	// A hash is pinned only once a file has matched it, so a wrong one does not stick.
-	return m.State.Update(func(s *state.State) {
-		if s.Pins.Checksums == nil {
-			s.Pins.Checksums = map[string]string{}
-		}
-		for name, asset := range programs {
-			s.Pins.Checksums[m.pin(s, name)] = asset.SHA256
+	return m.visit.prepare(ctx, m.note("prepare"), func() {
+		if m.Action != Init && m.visit.Node.SharedKernel {
+			m.headStart.RLock()
+			m.headStart.RUnlock() //nolint:staticcheck // it only waits
 		}
 	})
 }
 
-func (m *member) setUpBastion(ctx context.Context) error {
-	if err := m.run(ctx, "prepare", m.node.Bastion()); err != nil {
-		return err
-	}
-	m.hangUp()
-	return m.State.Update(func(*state.State) { m.Machine.NodeIP, m.Machine.Stage = m.node.NodeIP, state.Checked })
+// Prepare installs the programs and images of the version of Kubernetes that v.Node has.
+func (v *Visit) Prepare(ctx context.Context, note func(string)) error {
+	return v.prepare(ctx, note, func() {})
 }
 
-func (m *member) pin(s *state.State, program string) string {
-	return program + "/" + s.Version(program) + "/" + m.arch
+// prepare calls turn once the programs are at hand, before it sends any.
+func (v *Visit) prepare(ctx context.Context, note func(string), turn func()) error {
+	programs, err := v.programs(ctx, note)
+	if err != nil {
+		return err
+	}
+	plan, err := v.Node.Prepare(programs, v.images())
+	if err != nil {
+		return err
+	}
+	turn()
+	if err := v.Run(ctx, plan, note); err != nil || v.run.Assets.Bundled() {
+		return err
+	}
+	// A hash is pinned only once a file has matched it, so a wrong one does not stick.
+	return v.run.State.Update(func(s *state.State) {
+		if s.Pins.Checksums == nil {
+			s.Pins.Checksums = map[string]string{}
+		}
+		for name, asset := range programs {
+			s.Pins.Checksums[v.pin(s, name)] = asset.SHA256
+		}
+	})
+}
+
+func (v *Visit) images() []assets.Asset {
+	return Images(v.run.Assets, v.Node, v.Arch)
+}
+
+func (m *member) setUpBastion(ctx context.Context) error {
+	if err := m.visit.Run(ctx, m.visit.Node.Bastion(), m.note("prepare")); err != nil {
+		return err
+	}
+	m.visit.Close()
+	return m.State.Update(func(*state.State) { m.Machine.NodeIP, m.Machine.Stage = m.visit.Node.NodeIP, state.Checked })
+}
+
+// version is the pinned one, for a program that is no part of Kubernetes.
+func (v *Visit) version(s *state.State, program string) string {
+	return cmp.Or(s.Pins.Versions[program], v.Node.Cluster.Kubernetes)
+}
+
+func (v *Visit) pin(s *state.State, program string) string {
+	return program + "/" + v.version(s, program) + "/" + v.Arch
 }
 
 func (m *member) swapHostKey(ctx context.Context) error {
@@ -117,7 +100,7 @@ func (m *member) swapHostKey(ctx context.Context) error {
 	}
 	key := pki.Key{Public: m.Machine.HostKey}
 	m.State.View(func(s *state.State) { key.Private = s.Secrets.HostKeys[m.name].Final })
-	if err := m.conn.Run(ctx, recipe.SwapHostKey(key), nil, m.note("prepare")); err != nil {
+	if err := m.visit.Conn.Run(ctx, recipe.SwapHostKey(key), nil, m.note("prepare")); err != nil {
 		return err
 	}
 	return m.State.Update(func(s *state.State) {
@@ -127,24 +110,24 @@ func (m *member) swapHostKey(ctx context.Context) error {
 }
 
 // programs finds the node's programs, and downloads those that the host sends.
-func (m *member) programs(ctx context.Context) (map[string]assets.Asset, error) {
+func (v *Visit) programs(ctx context.Context, note func(string)) (map[string]assets.Asset, error) {
 	var mu sync.Mutex
-	programs := map[string]assets.Asset{}
+	programs, source := map[string]assets.Asset{}, v.run.Assets
 	group, ctx := errgroup.WithContext(ctx)
-	for _, name := range recipe.Programs(m.Machine.Role) {
+	for _, name := range recipe.Programs(v.machine.Role) {
 		group.Go(func() error {
 			var version, pinned string
-			m.State.View(func(s *state.State) { version, pinned = s.Version(name), s.Pins.Checksums[m.pin(s, name)] })
-			asset, err := m.Assets.Program(ctx, name, version, m.arch, pinned)
+			v.run.State.View(func(s *state.State) { version, pinned = v.version(s, name), s.Pins.Checksums[v.pin(s, name)] })
+			asset, err := source.Program(ctx, name, version, v.Arch, pinned)
 			if err != nil {
 				return err
 			}
 			mu.Lock()
 			programs[name] = asset
 			mu.Unlock()
-			if m.node.PushAssets && !m.Assets.Bundled() {
-				m.Note(m.task("prepare"), "download "+asset.String())
-				if _, err := m.Assets.File(ctx, asset); err != nil {
+			if v.Node.PushAssets && !source.Bundled() {
+				note("download " + asset.String())
+				if _, err := source.File(ctx, asset); err != nil {
 					return err
 				}
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node"
+	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -38,7 +39,7 @@ type Infrastructure interface {
 	Resources(machines ...string) []abi.Resource
 }
 
-// Run is the nodes' half of one apply.
+// Run is one command's work on the nodes.
 type Run struct {
 	Plugin         Plugin
 	Infrastructure Infrastructure
@@ -51,11 +52,13 @@ type Run struct {
 	// Note reports what a task is doing.
 	Note func(task, text string)
 
-	// These are copied from the state, and do not change during the run.
-	cluster  abi.Cluster
-	registry string
-	secrets  state.Secrets
-	tunnels  *Tunnels
+	// Stop, once closed, ends any wait.
+	Stop <-chan struct{}
+	// Restore returns the plan that starts etcd from the state's backup.
+	Restore func(ctx context.Context, v *Visit, note func(string)) (protocol.Plan, error)
+
+	// restoring says that the graph starts etcd from a backup.
+	restoring bool
 
 	// Each of these is set by one task, and read only by those after it.
 	endpoint abi.EndpointResponse
@@ -66,8 +69,11 @@ type Run struct {
 	headStart sync.RWMutex
 
 	members []*member
-	mu      sync.Mutex
+
+	mu      sync.Mutex // guards these three
 	agents  map[string]node.Agent
+	tunnels *Tunnels
+	admin   *kube.Client
 }
 
 // Component is a set of Kubernetes objects that nodes need in order to run pods.
@@ -84,16 +90,18 @@ type Component struct {
 func Fatal(err error) error { return fatal{err} }
 
 // Tasks returns the graph that makes the changes. With none, it only records
-// where the API server and the ways to it are. The caller must call [Run.Close].
+// where the API server and the ways to it are. The caller must call [Run.Reconnect]
+// or [Run.Close] afterwards.
 func (r *Run) Tasks(changes []Change, components []Component) []graph.Task {
-	r.tunnels = NewTunnels(r.State.View)
 	controlPlanes := []string{""}
 	var tasks []graph.Task
 	var bastion, located []string
 	r.State.View(func(s *state.State) {
-		r.cluster, r.registry = s.Cluster, s.ImageRegistry
-		r.secrets = state.Secrets{PKI: s.Secrets.PKI, SSH: s.Secrets.SSH}
+		r.restoring = isRestoring(s)
 		for _, machine := range s.Roster.Machines {
+			if machine.Gone {
+				continue
+			}
 			switch machine.Role {
 			case abi.RoleControlPlane:
 				controlPlanes = append(controlPlanes, machine.Name)
@@ -102,11 +110,16 @@ func (r *Run) Tasks(changes []Change, components []Component) []graph.Task {
 				bastion = located
 				tasks = append(tasks, graph.Task{
 					Name: findBastion, After: r.Infrastructure.Tasks(machine.Name),
-					Run: func(ctx context.Context) error { return r.locate(ctx, abi.RoleBastion) },
+					Run: func(ctx context.Context) error {
+						return r.locate(ctx, func(m *state.Machine) bool { return m == machine })
+					},
 				})
 			}
 		}
 	})
+	if len(controlPlanes) == 1 && len(changes) == 0 && len(components) == 0 {
+		return nil // a restore has yet to name one
+	}
 	tasks = append(tasks, graph.Task{
 		Name: findEndpoint, After: r.Infrastructure.Tasks(controlPlanes...),
 		Run: func(ctx context.Context) error { return r.findEndpoint(ctx, controlPlanes) },
@@ -115,7 +128,7 @@ func (r *Run) Tasks(changes []Change, components []Component) []graph.Task {
 	needsAPI := len(components) > 0
 	api := graph.Task{Name: reachAPI, After: []string{findEndpoint}, Run: r.await(reachAPI, r.reachAPI, r.seeAPI)}
 	for _, change := range changes {
-		m := &member{Run: r, Change: change, name: change.Machine.Name}
+		m := &member{Run: r, Change: change, name: change.Machine.Name, visit: Visit{run: r, machine: change.Machine}}
 		r.members = append(r.members, m)
 		switch change.Action {
 		case SetUp:
@@ -139,7 +152,7 @@ func (r *Run) Tasks(changes []Change, components []Component) []graph.Task {
 			tasks = append(tasks, m.tasks(bastion, applied)...)
 		}
 	}
-	if api.After = append(api.After, bastion...); needsAPI {
+	if api.After = append(api.After, bastion...); needsAPI && !r.restoring {
 		tasks = append(tasks, api)
 	}
 	return tasks
@@ -149,45 +162,14 @@ func (r *Run) seeAPI(context.Context) string {
 	from := "this computer"
 	if r.endpoint.Private {
 		from = "the cluster's network"
-	} else if len(r.cluster.API.From) > 0 {
+	} else if len(r.cluster().API.From) > 0 {
 		from += ", by api.from,"
 	}
 	return "check that the control plane runs (`slipway logs MACHINE`), and that " + from + " may reach " + r.endpoint.External
 }
 
-// Close ends the connections to the machines.
-func (r *Run) Close() {
-	for _, m := range r.members {
-		m.hangUp()
-	}
-	if r.tunnels != nil {
-		r.tunnels.Close()
-	}
-}
-
-// locate records where the machines of a role are now, for tunnels to go through.
-func (r *Run) locate(ctx context.Context, role abi.Role) error {
-	var machines []*state.Machine
-	r.State.View(func(s *state.State) { machines = s.Roster.Machines })
-	for _, machine := range machines {
-		if machine.Role != role {
-			continue
-		}
-		found, err := Describe(ctx, r.Plugin, abi.BootstrapRequest{
-			Cluster: r.cluster, Machine: machine.Machine, Mode: abi.ModeJoin, Resources: r.Infrastructure.Resources(machine.Name),
-		})
-		if err != nil {
-			return err
-		}
-		if err := r.State.Update(func(*state.State) { machine.SSH = found.SSH }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *Run) findEndpoint(ctx context.Context, controlPlanes []string) error {
-	found, err := r.Plugin.Endpoint(ctx, abi.EndpointRequest{Cluster: r.cluster, Resources: r.Infrastructure.Resources(controlPlanes...)})
+	found, err := r.Plugin.Endpoint(ctx, abi.EndpointRequest{Cluster: r.cluster(), Resources: r.Infrastructure.Resources(controlPlanes...)})
 	if err != nil {
 		return err
 	}
@@ -198,31 +180,34 @@ func (r *Run) findEndpoint(ctx context.Context, controlPlanes []string) error {
 	}
 	var before abi.EndpointResponse
 	var fixed bool
-	r.State.View(func(s *state.State) { before, fixed = s.Endpoint, s.Initialised })
+	r.State.View(func(s *state.State) { before, fixed = s.Endpoint, s.Initialised && s.Endpoint.External != "" })
 	// No certificate or node holds the external port, so that may move.
 	if oldHost, _, _ := net.SplitHostPort(before.External); fixed && (oldHost != host || before.Internal != found.Internal) {
 		return fmt.Errorf("the cluster was made with the addresses %s and %s, which cannot change, but the cloud now has %s and %s; give the load balancer its old addresses back",
 			before.External, before.Internal, found.External, found.Internal)
 	}
-	if found.Private {
-		if err := r.locate(ctx, abi.RoleControlPlane); err != nil {
-			return err
-		}
+	if err := r.locate(ctx, func(m *state.Machine) bool { return m.Role == abi.RoleControlPlane && m.HasJoined() }); err != nil {
+		return err
 	}
-	r.endpoint = found
+	if r.endpoint = found; found.External != before.External {
+		r.forgetAPI()
+	}
 	return r.State.Update(func(s *state.State) { s.Endpoint = found })
 }
 
 func (r *Run) reachAPI(ctx context.Context) (err error) {
-	if r.api == nil {
-		if _, r.api, err = r.tunnels.Admin(r.endpoint.External, 24*time.Hour); err != nil {
-			return fatal{err}
-		}
+	if r.api, err = r.API(); err != nil {
+		return fatal{err}
 	}
-	if err = r.api.Ready(ctx); err == nil && r.cluster.Network.CNI == kube.CNIRoutes {
+	if err = r.api.Ready(ctx); err == nil && r.cluster().Network.CNI == kube.CNIRoutes {
 		err = r.api.AllowRoutes(ctx)
 	}
 	return err
+}
+
+func (r *Run) cluster() (cluster abi.Cluster) {
+	r.State.View(func(s *state.State) { cluster = s.Cluster })
+	return cluster
 }
 
 func (r *Run) agentFor(arch string) (node.Agent, error) {

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+
+	"github.com/slipway/slipway/abi"
 )
 
 const (
@@ -13,13 +15,13 @@ const (
 	suffixes     = 27 * 27 * 27 * 27 * 27
 )
 
-// name returns the name of a cluster's serial-th machine.
+// Name returns the name of a cluster's serial-th machine.
 //
 // The suffix comes from a shuffle of all suffixes that the cluster's random ID
 // picks. So it looks random, yet no suffix comes twice, and apply gives the
 // names that plan showed.
-func name(cluster, id, pool string, serial int) string {
-	seed := sha256.Sum256([]byte(id))
+func Name(cluster abi.Cluster, pool string, serial int) string {
+	seed := sha256.Sum256([]byte(cluster.ID))
 	offset := binary.BigEndian.Uint64(seed[:]) % suffixes
 	// Any stride that is no multiple of 3 visits all 3^15 suffixes.
 	stride := binary.BigEndian.Uint64(seed[8:])%(suffixes/3)*3 + 1
@@ -30,7 +32,7 @@ func name(cluster, id, pool string, serial int) string {
 		suffix[i] = alphabet[n%uint64(len(alphabet))]
 		n /= uint64(len(alphabet))
 	}
-	return fmt.Sprintf("%s-%s-%s", cluster, pool, suffix)
+	return fmt.Sprintf("%s-%s-%s", cluster.Name, pool, suffix)
 }
 
 // Suffix returns the end of a machine's name, which no other machine of its

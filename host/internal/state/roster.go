@@ -91,8 +91,8 @@ type Machine struct {
 
 // Reboot is a reboot that has been asked for.
 type Reboot struct {
-	// From is the ID of the boot that is to end, once that is known.
-	From string `json:"from,omitempty"`
+	// Marked says that the boot which is to end has been marked, so that the next can be told from it.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // HasJoined reports whether kubeadm has finished on the machine.

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"sync"
 )
 
@@ -21,7 +22,8 @@ type Writer struct {
 	saved  int
 }
 
-// Writer returns the way to change state while the lock is held.
+// Writer returns the way to change state while the lock is held. That of a nil
+// lock saves nothing.
 func (l *Lock) Writer(state *State) *Writer {
 	return &Writer{lock: l, state: state}
 }
@@ -42,6 +44,9 @@ func (w *Writer) Amend(change func(*State)) {
 
 // Update calls change, and returns once its effect is on disk.
 func (w *Writer) Update(change func(*State)) error {
+	if w.lock == nil {
+		return errors.New("the state cannot be saved without its lock")
+	}
 	w.mu.Lock()
 	change(w.state)
 	w.changes++
