@@ -2,12 +2,14 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
+	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/etcd"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/state"
@@ -17,9 +19,16 @@ import (
 type Status struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
+	// Kubernetes is the version last applied. In an upgrade, some machines lag.
+	Kubernetes string `json:"kubernetes"`
 	// Endpoint is the API server's URL, once it has one.
 	Endpoint string          `json:"endpoint"`
 	Machines []MachineStatus `json:"machines"`
+	// Etcd lists etcd's members. It is empty if none answers.
+	Etcd []EtcdMember `json:"etcd"`
+	// Warnings are sentences about the whole cluster: a lost quorum, unfinished work,
+	// and certificates near expiry.
+	Warnings []string `json:"warnings"`
 }
 
 // MachineStatus is one machine's health.
@@ -33,158 +42,198 @@ type MachineStatus struct {
 	Address string `json:"address,omitempty"`
 	// Version is its kubelet's.
 	Version string `json:"version,omitempty"`
+	// Cordoned says that its Node takes no new pods.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Conditions are those of its Node, other than Ready, that tell of a problem.
+	Conditions []NodeCondition `json:"conditions,omitempty"`
+	// Fault says which of a control plane's programs are missing or not ready.
+	Fault string `json:"fault,omitempty"`
+	// Pending is what unfinished work has yet to do to it, such as "rebooted".
+	Pending string `json:"pending,omitempty"`
 }
 
-// Status asks the API server about each machine. If the server does not answer,
-// it returns both an error and what the state alone tells.
+// NodeCondition is a condition of a Node, such as DiskPressure.
+type NodeCondition struct {
+	Type    string    `json:"type"`
+	Status  string    `json:"status"`
+	Message string    `json:"message,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// EtcdMember is a member of etcd.
+type EtcdMember struct {
+	// ID is in hexadecimal, as etcdctl has it.
+	ID string `json:"id"`
+	// Machine is empty if the member belongs to none of the cluster's.
+	Machine string `json:"machine,omitempty"`
+	Version string `json:"version,omitempty"`
+	Leader  bool   `json:"leader"`
+	Learner bool   `json:"learner"`
+	Healthy bool   `json:"healthy"`
+	// Reason says why it is not healthy.
+	Reason string `json:"reason,omitempty"`
+}
+
+const (
+	// statusPatience bounds the look-ups, which run side by side.
+	statusPatience = 10 * time.Second
+	// statusTries lets a load balancer offer another server than a broken one.
+	statusTries = 3
+)
+
+// sighting is what a cluster says of itself.
+type sighting struct {
+	nodes              map[string]kube.Node
+	faults             map[string]string
+	members            []etcd.Member
+	certificates       []string
+	api, etcd, bastion error
+}
+
+// Status asks the API server about each machine, and the control planes about etcd
+// and their certificates. If the API server does not answer, it returns both an
+// error and all that can be told without it.
 func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	s, err := c.unsealed()
 	if err != nil {
 		return nil, err
 	}
+	seen := sight(ctx, s)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return seen.status(s), safe(unreachable(s, seen.api))
+}
+
+func sight(ctx context.Context, s *state.State) (seen sighting) {
 	tunnels := tunnelsOf(s)
 	defer tunnels.Close()
-	var nodes map[string]kube.Node
+	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	defer cancel()
+	var group sync.WaitGroup
 	if s.Initialised {
-		var client *kube.Client
-		if _, client, err = tunnels.Admin(s.Endpoint.External, time.Hour); err == nil {
-			nodes, err = client.Nodes(ctx)
-		}
-		err = unreachable(s, err)
+		group.Go(func() { seen.nodes, seen.faults, seen.api = sightNodes(ctx, s, tunnels) })
+		group.Go(func() { seen.members, seen.etcd = tunnels.Members(ctx) })
+		group.Go(func() { seen.certificates = certificateWarnings(ctx, s, tunnels) })
 	}
-	status := &Status{Name: s.Cluster.Name, ID: s.Cluster.ID, Machines: []MachineStatus{}}
+	if slices.ContainsFunc(s.Roster.Machines, func(m *state.Machine) bool { return m.Role == abi.RoleBastion && m.Stage == state.Checked }) {
+		group.Go(func() { seen.bastion = tunnels.Bastion.Open(ctx) })
+	}
+	group.Wait()
+	return seen
+}
+
+func sightNodes(ctx context.Context, s *state.State, tunnels *provision.Tunnels) (nodes map[string]kube.Node, faults map[string]string, err error) {
+	_, client, err := tunnels.Admin(s.Endpoint.External, time.Hour)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer client.Close()
+	var controlPlanes []string
+	for _, machine := range s.Roster.Machines {
+		if machine.Role == abi.RoleControlPlane && machine.HasJoined() {
+			controlPlanes = append(controlPlanes, machine.Node)
+		}
+	}
+	for range statusTries {
+		if nodes, err = client.Nodes(ctx); err == nil {
+			faults, err = client.ControlPlaneFaults(ctx, controlPlanes)
+		}
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return nodes, faults, err
+}
+
+func (seen sighting) status(s *state.State) *Status {
+	status := &Status{Name: s.Cluster.Name, ID: s.Cluster.ID, Kubernetes: s.Cluster.Kubernetes, Machines: []MachineStatus{}, Etcd: []EtcdMember{}, Warnings: []string{}}
 	if s.Endpoint.External != "" {
 		status.Endpoint = "https://" + publicAddress(s)
 	}
 	for _, machine := range s.Roster.Machines {
-		node, found := nodes[machine.Node]
-		switch {
-		case machine.Role == abi.RoleBastion:
-			node = bastionHealth(ctx, machine, tunnels)
-		case !found && !machine.HasJoined():
-			node.Reason = "it has not joined yet"
-		case err != nil:
-			node.Reason = "the API server does not answer"
-		case !found:
-			node.Reason = "its Node object is gone"
-		}
-		status.Machines = append(status.Machines, MachineStatus{
-			Name: machine.Name, Role: machine.Role, Pool: machine.Pool, Address: machine.NodeIP,
-			Ready: node.Ready, Reason: printable(node.Reason), Version: printable(node.Version),
+		status.Machines = append(status.Machines, seen.machine(s, machine))
+	}
+	for _, m := range seen.members {
+		status.Etcd = append(status.Etcd, EtcdMember{
+			ID: strconv.FormatUint(m.ID, 16), Machine: m.Machine, Version: printable(m.Version),
+			Leader: m.Leader, Learner: m.Learner, Healthy: m.Healthy, Reason: printable(m.Fault),
 		})
 	}
-	return status, safe(err)
+	for _, warning := range slices.Concat(seen.etcdWarnings(), unfinishedWork(s), seen.certificates) {
+		status.Warnings = append(status.Warnings, printable(warning))
+	}
+	return status
 }
 
-func bastionHealth(ctx context.Context, machine *state.Machine, tunnels *provision.Tunnels) kube.Node {
-	if machine.Stage != state.Checked {
-		return kube.Node{Reason: "it has not been set up yet"}
+func (seen sighting) machine(s *state.State, machine *state.Machine) MachineStatus {
+	node, found := seen.nodes[machine.Node]
+	switch bastion := machine.Role == abi.RoleBastion; {
+	case bastion && machine.Stage != state.Checked:
+		node.Reason = "it has not been set up yet"
+	case bastion && seen.bastion != nil:
+		node.Reason = seen.bastion.Error()
+	case bastion:
+		node.Ready = true
+	case found:
+	case !machine.HasJoined():
+		node.Reason = "it has not joined yet"
+	case seen.nodes == nil:
+		node.Reason = "the API server does not answer"
+	default:
+		node.Reason = "its Node object is gone"
 	}
-	if err := tunnels.Bastion.Open(ctx); err != nil {
-		return kube.Node{Reason: err.Error()}
+	status := MachineStatus{
+		Name: machine.Name, Role: machine.Role, Pool: machine.Pool, Address: machine.NodeIP,
+		Ready: node.Ready, Reason: printable(node.Reason), Version: printable(node.Version),
+		Cordoned: node.Unschedulable, Pending: printable(pendingWork(s, machine)),
 	}
-	return kube.Node{Ready: true}
-}
-
-// Machines returns the names on the cluster's roster. It reads only the state.
-func (c *Cluster) Machines() (names []string, err error) {
-	s, err := c.existing()
-	if err != nil {
-		return nil, err
+	if node.Ready { // or that is the cause
+		status.Fault = seen.faults[machine.Node]
 	}
-	for _, machine := range s.Roster.Machines {
-		names = append(names, machine.Name)
-	}
-	return names, nil
-}
-
-// Endpoint returns the API server's URL. It reads only the state.
-func (c *Cluster) Endpoint() (string, error) {
-	s, err := c.existing()
-	if err != nil {
-		return "", err
-	}
-	if s.Endpoint.External == "" {
-		return "", errors.New("the cluster has no API address yet; finish it with `slipway apply`")
-	}
-	return "https://" + publicAddress(s), nil
-}
-
-// DefaultTTL is the default of [KubeconfigOptions.TTL].
-const DefaultTTL = 30 * 24 * time.Hour
-
-// KubeconfigOptions are optional settings for [Cluster.Kubeconfig].
-type KubeconfigOptions struct {
-	// TTL is how long its certificate is valid.
-	TTL time.Duration
-	// Merge adds it to the user's own kubeconfig too, as the current context.
-	Merge bool
-}
-
-// Kubeconfig issues an administrator's kubeconfig, and proves that it works.
-func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]byte, error) {
-	if options.TTL == 0 {
-		options.TTL = DefaultTTL
-	} else if options.TTL < time.Minute {
-		return nil, fmt.Errorf("a lifetime of %s is too short for a kubeconfig; give at least 1m", options.TTL)
-	}
-	s, err := c.unsealed()
-	if err != nil {
-		return nil, err
-	}
-	if !s.Initialised {
-		return nil, errors.New("the control plane has not been started yet; finish the cluster with `slipway apply`")
-	}
-	tunnels := tunnelsOf(s)
-	defer tunnels.Close()
-	access, client, err := tunnels.Admin(publicAddress(s), options.TTL)
-	if err == nil {
-		err = unreachable(s, client.Ready(ctx))
-	}
-	if err != nil {
-		return nil, safe(err)
-	}
-	if s.Endpoint.Private {
-		c.notice("%s is private: this kubeconfig works only from the cluster's network, or one that is joined to it.", publicAddress(s))
-	}
-	if options.Merge {
-		path, err := access.Merge()
-		if err != nil {
-			return nil, err
+	for _, c := range node.Conditions {
+		if c.Amiss() {
+			status.Conditions = append(status.Conditions, NodeCondition{printable(c.Type), printable(c.Status), printable(c.Message), c.Since.UTC()})
 		}
-		c.notice("Added the context %s to %s, and made it the current one.", access.Context(), path)
 	}
-	return access.Kubeconfig()
+	return status
 }
 
-func (c *Cluster) unsealed() (*state.State, error) {
-	s, err := c.existing()
-	if err != nil {
-		return nil, err
+// pendingWork follows the words "it is to be".
+func pendingWork(s *state.State, machine *state.Machine) string {
+	switch stale := provision.Stale(s, machine).Reason; {
+	case machine.Replace != "":
+		return "replaced, because " + machine.Replace
+	case stale != "":
+		return "updated, because " + stale
+	case machine.Reboot != nil:
+		return "rebooted"
+	case machine.Cordoned:
+		return "removed or uncordoned, since a drain was begun"
 	}
-	return s, s.Unseal(keyring())
+	return ""
 }
 
-// publicAddress is the API server's host:port, under the user's own name for it.
-func publicAddress(s *state.State) string {
-	if _, port, err := net.SplitHostPort(s.Endpoint.External); err == nil && s.Cluster.API.Name != "" {
-		return net.JoinHostPort(s.Cluster.API.Name, port)
+func unfinishedWork(s *state.State) (warnings []string) {
+	if s.Destroying {
+		warnings = append(warnings, "A destroy has begun; finish it with `slipway destroy`.")
 	}
-	return s.Endpoint.External
+	if s.Restore != nil {
+		warnings = append(warnings, fmt.Sprintf("The restore of %s is unfinished; run `slipway restore` again.", s.Restore.Backup))
+	}
+	for _, machine := range s.Roster.Retired {
+		warnings = append(warnings, fmt.Sprintf("%s has left the cluster, and may still have a server; `slipway apply` deletes it.", machine.Name))
+	}
+	return warnings
 }
 
-// tunnelsOf is for an unsealed state that nothing changes meanwhile.
-func tunnelsOf(s *state.State) *provision.Tunnels {
-	return provision.NewTunnels(func(read func(*state.State)) { read(s) })
-}
-
-func unreachable(s *state.State, err error) error {
-	if err == nil {
+func (seen sighting) etcdWarnings() []string {
+	if seen.etcd != nil {
+		return []string{fmt.Sprintf("The members of etcd are unknown: %v.", seen.etcd)}
+	}
+	// Only a quorum has a leader. An API server that answers shows that there is one.
+	if len(seen.members) == 0 || seen.nodes != nil || slices.ContainsFunc(seen.members, func(m etcd.Member) bool { return m.Leader }) {
 		return nil
 	}
-	mend := "`slipway plan` shows whether a machine has stopped or is gone"
-	if name := s.Cluster.API.Name; name != "" {
-		mend = fmt.Sprintf("check that %s leads to %s; %s", name, s.Endpoint.External, mend)
-	}
-	return fmt.Errorf("the API server does not answer: %w; %s", err, mend)
+	return []string{"There is no quorum in etcd. Bring most of its machines back; if they are lost, run `slipway restore`."}
 }

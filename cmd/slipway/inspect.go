@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,33 +18,6 @@ func printTable(rows [][]string) error {
 		_, _ = fmt.Fprintln(table, strings.Join(row, "\t")) // Flush reports it
 	}
 	return table.Flush()
-}
-
-func statusCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "status",
-		Usage: "show the health of each machine",
-		Flags: []cli.Flag{outputFlag("json")},
-		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
-			status, err := cluster.Status(c.Context)
-			if status == nil {
-				return err
-			}
-			if wantsJSON(c) {
-				return errors.Join(printJSON(status), err)
-			}
-			fmt.Printf("%s (ID %s) %s\n\n", status.Name, status.ID, status.Endpoint)
-			rows := [][]string{{"MACHINE", "ROLE", "POOL", "ADDRESS", "VERSION", "READY"}}
-			for _, m := range status.Machines {
-				ready := "yes"
-				if !m.Ready {
-					ready = "no: " + oneLine(m.Reason)
-				}
-				rows = append(rows, []string{m.Name, string(m.Role), m.Pool, cmp.Or(m.Address, "-"), cmp.Or(m.Version, "-"), ready})
-			}
-			return errors.Join(printTable(rows), err)
-		}),
-	}
 }
 
 func endpointCommand() *cli.Command {
