@@ -31,8 +31,8 @@ type DestroyOptions struct {
 	Stop    <-chan struct{}
 }
 
-// Destroy deletes all that the cluster owns, and then its state. It returns the
-// plan that it followed, and needs no age key.
+// Destroy deletes all that the cluster owns, and then its state, but not its backups.
+// It returns the plan that it followed, and needs no age key.
 func (c *Cluster) Destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {
 	report, err := c.destroy(ctx, options)
 	return report, safe(err)
@@ -120,6 +120,9 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 	}
 	if hasState && changes.KeepsMachines {
 		hasState, changes.Warnings = false, append(changes.Warnings, "the state is kept too, since it holds the keys to those machines")
+	}
+	if kept, _ := c.backups().List(); hasState && len(kept) > 0 {
+		changes.Warnings = append(changes.Warnings, fmt.Sprintf("the backups in %s are kept, with the cluster's data and keys; delete them when you no longer want them", c.store.BackupDir()))
 	}
 	report := &Plan{Changes: []Change{}}
 	report.addDeletions(changes, "")

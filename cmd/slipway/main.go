@@ -55,8 +55,9 @@ func newApp() *cli.App {
 		Version:   version,
 		Commands: []*cli.Command{
 			initCommand(), validateCommand(), traced(planCommand()), traced(applyCommand()), traced(destroyCommand()),
+			traced(replaceCommand()), traced(rebootCommand()), traced(backupCommand()), traced(restoreCommand()),
 			statusCommand(), endpointCommand(), kubeconfigCommand(), traced(sshCommand()), traced(logsCommand()),
-			renderCommand(), pluginCommand(), completionCommand(), completeCommand(),
+			certsCommand(), renderCommand(), pluginCommand(), completionCommand(), completeCommand(),
 		},
 		OnUsageError:   usageError,
 		ExitErrHandler: func(*cli.Context, error) {}, // main decides

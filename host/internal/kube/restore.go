@@ -7,11 +7,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// PodRange returns a Node's pod range. It is empty if there is no such Node, or
-// the Node has none.
-func (c *Client) PodRange(ctx context.Context, name string) (string, error) {
-	node, err := c.node(ctx, name)
-	return node.Spec.PodCIDR, ignoreNotFound(err)
+// PodRanges returns each Node's pod range, by its name.
+func (c *Client) PodRanges(ctx context.Context) (map[string]string, error) {
+	var nodes corev1.NodeList
+	if err := c.request(http.MethodGet).Resource("nodes").Do(ctx).Into(&nodes); err != nil {
+		return nil, err
+	}
+	ranges := map[string]string{}
+	for _, node := range nodes.Items {
+		ranges[node.Name] = node.Spec.PodCIDR
+	}
+	return ranges, nil
 }
 
 // ForgetNode deletes the Node of a machine that no longer exists, and its pods,

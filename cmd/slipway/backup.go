@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/host"
+)
+
+func backupCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "backup",
+		Usage: "save etcd's data and the cluster's keys, encrypted, beside the state",
+		Flags: []cli.Flag{
+			outputFlag("json"),
+			&cli.BoolFlag{Name: "list", Usage: "list the backups, and take none", DisableDefaultText: true},
+		},
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
+			if c.Bool("list") {
+				return listBackups(c, cluster)
+			}
+			backup, err := cluster.Backup(c.Context)
+			progress.end()
+			switch {
+			case err != nil:
+				return err
+			case wantsJSON(c):
+				return printJSON(backup)
+			}
+			_, err = fmt.Printf("%s is backed up to %s (%s). Keep a copy on another computer.\n", cluster.Name(), backup.Path, megabytes(backup.Size))
+			return err
+		}),
+	}
+}
+
+func listBackups(c *cli.Context, cluster *host.Cluster) error {
+	backups, err := cluster.Backups()
+	switch {
+	case err != nil:
+		return err
+	case wantsJSON(c):
+		return printJSON(map[string][]host.Backup{"backups": backups})
+	case len(backups) == 0:
+		_, err := fmt.Println("No backups.")
+		return err
+	}
+	rows := [][]string{{"BACKUP", "TAKEN", "KUBERNETES", "SIZE", "REASON"}}
+	for _, b := range backups {
+		if b.Problem != "" {
+			rows = append(rows, []string{b.Name, "-", "-", megabytes(b.Size), oneLine(b.Problem)})
+		} else {
+			rows = append(rows, []string{b.Name, b.Time.Format(time.RFC3339), b.Kubernetes, megabytes(b.Size), b.Reason})
+		}
+	}
+	return printTable(rows)
+}
+
+func megabytes(size int64) string { return fmt.Sprintf("%.1f MB", float64(size)/1e6) }
+
+func restoreCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "restore",
+		Usage:     "start a new control plane from a backup, by default the newest",
+		ArgsUsage: "[BACKUP]",
+		Flags: []cli.Flag{
+			yesFlag(), outputFlag("json"), waitFlag(),
+			&cli.BoolFlag{Name: "afresh", Usage: "start over, although a restore is unfinished", DisableDefaultText: true},
+		},
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
+			if c.NArg() > 1 || c.NArg() == 1 && c.Args().First() == "" {
+				return errors.New("restore takes the name or the path of one backup; `slipway backup --list` names them")
+			}
+			run := newChange(c, progress, "Restore "+cluster.Name())
+			plan, err := cluster.Restore(run.ctx, host.RestoreOptions{ChangeOptions: run.options(), Backup: c.Args().First(), Afresh: c.Bool("afresh")})
+			return run.finish(plan, err, func(took time.Duration) string {
+				endpoint, _ := cluster.Endpoint()
+				return fmt.Sprintf("%s is restored at %s, after %s.", cluster.Name(), endpoint, took)
+			})
+		}),
+	}
+}

@@ -1,0 +1,114 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/slipway/slipway/host/internal/backup"
+	"github.com/slipway/slipway/host/internal/etcd"
+	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// Backup is an encrypted file with etcd's data, and the state with all its keys.
+type Backup struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+	// Size is in bytes.
+	Size int64 `json:"size"`
+	// ClusterID tells the backups of an earlier cluster of the same name.
+	ClusterID string    `json:"cluster_id"`
+	Time      time.Time `json:"time,omitzero"`
+	// Kubernetes is the version that wrote the data.
+	Kubernetes string `json:"kubernetes,omitempty"`
+	Reason     string `json:"reason,omitempty"`
+	// Problem, if set, is why it cannot be opened, and so has no time, version or reason.
+	Problem string `json:"problem,omitempty"`
+}
+
+func describeBackup(entry backup.Entry, manifest backup.Manifest) Backup {
+	return Backup{
+		Name: entry.Name, Path: entry.Path, Size: entry.Size, ClusterID: entry.ID,
+		Time: manifest.Time, Kubernetes: printable(manifest.Kubernetes), Reason: printable(manifest.Reason),
+	}
+}
+
+func (c *Cluster) backups() backup.Folder { return backup.Folder(c.store.BackupDir()) }
+
+// Backups lists the backups in the state's folder, the oldest first. It reads only
+// the start of each, and needs neither the cloud nor the state.
+func (c *Cluster) Backups() ([]Backup, error) {
+	entries, err := c.backups().List()
+	list := []Backup{}
+	for _, entry := range entries {
+		described := describeBackup(entry, backup.Manifest{})
+		if file, err := backup.Open(entry.Path, keyring()); err != nil {
+			described.Problem = printable(err.Error())
+		} else {
+			described = describeBackup(entry, file.Manifest)
+			file.Close()
+		}
+		list = append(list, described)
+	}
+	return list, safe(err)
+}
+
+// Backup saves a backup in the state's folder. It needs a member of etcd that
+// answers, but no API server.
+func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
+	o, err := c.begin(ctx, "backup", ChangeOptions{})
+	if err != nil {
+		return nil, safe(err)
+	}
+	defer o.end()
+	switch {
+	case !o.state.Initialised:
+		return nil, errors.New("there is nothing to back up, since the control plane has not started yet; finish the cluster with `slipway apply`")
+	case o.restoreStage() != "":
+		return nil, errors.New("a restore is unfinished; finish it with `slipway restore`, and then back up")
+	}
+	var taken Backup
+	if err := o.do(ctx, "back up "+c.spec.Name, func(ctx context.Context, note func(string)) (err error) {
+		taken, err = o.takeBackup(ctx, "on request", note)
+		return err
+	}); err != nil {
+		return nil, safe(err)
+	}
+	return &taken, nil
+}
+
+// backUp takes a backup on the way to something else.
+func (o *operation) backUp(ctx context.Context, reason string, note func(string)) error {
+	taken, err := o.takeBackup(ctx, reason, note)
+	if err == nil {
+		o.notice("Saved the backup %s.", taken.Path)
+	}
+	return err
+}
+
+func (o *operation) takeBackup(ctx context.Context, reason string, note func(string)) (Backup, error) {
+	tunnels := o.nodes.Tunnels()
+	members, err := tunnels.Members(ctx)
+	if err != nil {
+		return Backup{}, fmt.Errorf("%w; a backup needs a control plane whose etcd runs: see `slipway status`", err)
+	}
+	if !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Healthy }) {
+		reason += ", without a quorum"
+		o.notice("etcd has no quorum, so this backup may lack the last writes before it was lost.")
+	}
+	var s state.State
+	o.writer.View(func(now *state.State) { s = *now })
+	// In the middle of an upgrade, the data may be in the newer version's form already.
+	_, version := provision.Versions(&s)
+	manifest := backup.Manifest{Cluster: s.Cluster.Name, ID: s.Cluster.ID, Time: time.Now().UTC().Truncate(time.Second), Reason: reason, Kubernetes: version}
+	note("read etcd's snapshot")
+	entry, err := o.backups().Add(backup.Contents{Manifest: manifest, State: &s, Snapshot: func(w io.Writer) error { return tunnels.Snapshot(ctx, w) }})
+	if err != nil {
+		return Backup{}, fmt.Errorf("no backup was saved in %s: %w", o.store.BackupDir(), err)
+	}
+	return describeBackup(entry, manifest), nil
+}

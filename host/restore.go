@@ -1,0 +1,262 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/backup"
+	"github.com/slipway/slipway/host/internal/lifecycle"
+	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/pki"
+	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// RestoreOptions are optional settings for [Cluster.Restore].
+type RestoreOptions struct {
+	ChangeOptions
+	// Backup is a [Backup.Name], or a file's path. The default is that of an unfinished
+	// restore, or else the cluster's newest.
+	Backup string
+	// Afresh starts over although a restore of that backup is unfinished.
+	Afresh bool
+}
+
+// Restore deletes the control planes, starts a new one from a backup, and has the
+// workers rejoin it. All writes since the backup are lost. If the cluster has no
+// state, it takes the one in the backup. It returns the plan that it followed.
+func (c *Cluster) Restore(ctx context.Context, options RestoreOptions) (*Plan, error) {
+	report, err := (&restoration{Cluster: c, options: options}).run(ctx)
+	return report, safe(err)
+}
+
+// restoration is one call of [Cluster.Restore].
+type restoration struct {
+	*Cluster
+	options RestoreOptions
+	// name is [state.Restore.Backup], and then is the state in that backup.
+	name     string
+	manifest backup.Manifest
+	then     *state.State
+	warnings []string
+}
+
+func (r *restoration) run(ctx context.Context) (*Plan, error) {
+	options := r.options.ChangeOptions
+	options.Confirm = func(p *Plan) error {
+		if p.Warnings = slices.Concat(r.warnings, p.Warnings); r.options.Confirm == nil {
+			return nil
+		}
+		return r.options.Confirm(p)
+	}
+	o, err := r.beginFrom(ctx, "restore", options, r.load)
+	if err != nil {
+		return nil, err
+	}
+	defer o.end()
+	if ids := o.survey.world.Namesakes(); o.state == r.then && len(ids) > 0 {
+		return nil, fmt.Errorf("the backup is of the cluster with the ID %s, but the cloud has another named %q (ID %s); restore a backup of that one, or remove it with `slipway destroy --id %s`",
+			r.manifest.ID, r.spec.Name, strings.Join(ids, ", "), ids[0])
+	}
+	if r.resumes(o.state) {
+		r.warn("this goes on with the unfinished restore of %s; --afresh would start it over", r.name)
+	} else if err := r.start(ctx, o); err != nil {
+		return nil, err
+	}
+	return o.carryOut(ctx)
+}
+
+func (r *restoration) warn(format string, args ...any) {
+	r.warnings = append(r.warnings, printable(fmt.Sprintf(format, args...)))
+}
+
+// load returns the state to work from, once the whole backup has proved sound.
+func (r *restoration) load() (*state.State, error) {
+	s, err := r.stored(true)
+	if err != nil {
+		return nil, err
+	}
+	if r.name, err = r.choose(s); err != nil {
+		return nil, err
+	}
+	file, err := r.openBackup(r.name, s)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if err := file.Verify(); err != nil {
+		return nil, err
+	}
+	if r.then, err = file.State(); err != nil {
+		return nil, err
+	}
+	if r.manifest = file.Manifest; s != nil {
+		return s, s.Unseal(keyring())
+	}
+	s = r.then
+	if provider := r.module.Manifest().Name; s.Cluster.Name != r.spec.Name || s.Provider != provider {
+		return nil, fmt.Errorf("the backup is of the cluster %q on %q, and this file is of %q on %q; use that cluster's file", s.Cluster.Name, s.Provider, r.spec.Name, provider)
+	}
+	s.File, s.Journal, s.Restore = filepath.Base(r.spec.Path), state.Journal{}, nil
+	r.warn("there is no state in %s, so the one in the backup takes its place", r.store.Dir)
+	return s, nil
+}
+
+// choose returns a backup's name or, if it is not in the store, its absolute path.
+func (r *restoration) choose(s *state.State) (string, error) {
+	entries, err := r.backups().List()
+	if err != nil {
+		return "", err
+	}
+	if asked := r.options.Backup; asked != "" {
+		file, missing := os.Stat(asked)
+		for _, entry := range entries {
+			if stored, err := os.Stat(entry.Path); asked == entry.Name || asked == filepath.Base(entry.Path) || err == nil && missing == nil && os.SameFile(file, stored) {
+				return entry.Name, nil
+			}
+		}
+		if missing != nil {
+			return "", fmt.Errorf("%q is neither a backup in %s nor a file that can be read; `slipway backup --list` shows the backups", asked, r.store.BackupDir())
+		}
+		return filepath.Abs(asked)
+	}
+	if s == nil {
+		return "", fmt.Errorf("the cluster %q has no state in %s; to make it again from a backup, name that: `slipway restore BACKUP`", r.spec.Name, r.store.Dir)
+	}
+	if s.Restore != nil {
+		return s.Restore.Backup, nil
+	}
+	for _, entry := range slices.Backward(entries) {
+		if entry.ID == s.Cluster.ID {
+			return entry.Name, nil
+		}
+	}
+	return "", fmt.Errorf("there is no backup of this cluster (ID %s) in %s; give the path of a copy or, if a member of etcd still runs, take one with `slipway backup`", s.Cluster.ID, r.store.BackupDir())
+}
+
+// openBackup is given [state.Restore.Backup], and the cluster's state if it has one.
+func (c *Cluster) openBackup(name string, s *state.State) (*backup.File, error) {
+	path := name
+	if !filepath.IsAbs(name) {
+		path = c.backups().Path(name)
+	}
+	file, err := backup.Open(path, keyring())
+	if err == nil && s != nil && file.Manifest.ID != s.Cluster.ID {
+		file.Close()
+		return nil, fmt.Errorf("the backup %s is of another cluster, %q with the ID %s, and this one has the ID %s; choose one from `slipway backup --list` whose name ends in that",
+			name, file.Manifest.Cluster, file.Manifest.ID, s.Cluster.ID)
+	}
+	return file, err
+}
+
+// resumes reports whether this backup's restore has begun, and what it has made is still there.
+func (r *restoration) resumes(s *state.State) bool {
+	if s.Restore == nil || s.Restore.Backup != r.name || r.options.Afresh {
+		return false
+	}
+	return s.Restore.Stage == lifecycle.RestoreEtcd || !slices.ContainsFunc(s.Roster.Machines, func(m *state.Machine) bool {
+		return m.Role == abi.RoleControlPlane && m.HasJoined() && m.Gone
+	})
+}
+
+// start changes the state in memory, so that the next steps are those of a restore.
+func (r *restoration) start(ctx context.Context, o *operation) error {
+	s := o.state
+	var doomed, workers, kubelets []string
+	for _, m := range s.Roster.Machines {
+		switch {
+		case m.Role == abi.RoleControlPlane:
+			if m.Replace = "the control plane is restored from a backup"; !m.Gone {
+				doomed = append(doomed, m.Name)
+			}
+		case m.Role == abi.RoleWorker && m.HasJoined() && !m.Gone:
+			workers, kubelets = append(workers, m.Name), append(kubelets, provision.Runs(s, m))
+		}
+	}
+	pinned := s.Cluster.API.LoadBalancer == abi.LoadBalancerNone
+	if pinned && len(workers) > 0 {
+		return fmt.Errorf(`with api.load_balancer = "none" a new control plane has a new address, which the workers could not follow; `+
+			"delete the servers of %s in the cloud, and then restore again, which makes new ones", strings.Join(workers, ", "))
+	}
+	kubernetes, err := restoredVersion(r.manifest.Kubernetes, kubelets)
+	if err != nil {
+		return err
+	}
+	if err := o.checkPrograms(ctx, map[string]string{"kubeadm": kubernetes, "etcdutl": recipe.EtcdutlVersion(kubernetes)}); err != nil {
+		return fmt.Errorf("a new control plane could not be set up: %w", err)
+	}
+
+	r.warn("the cluster goes back to the backup %s: all writes since %s are lost", r.name, r.manifest.Time.Format(time.RFC3339))
+	if len(doomed) > 0 {
+		r.warn("every control plane is deleted, with its etcd data: %s", strings.Join(doomed, ", "))
+	}
+	if kubernetes != r.manifest.Kubernetes {
+		r.warn("the backup is of Kubernetes %s, and the control plane gets %s, since it must not be older than a worker", r.manifest.Kubernetes, kubernetes)
+	}
+	if kubernetes != s.Cluster.Kubernetes {
+		r.warn("Kubernetes goes from %s to %s; unless the cluster file says so too, the next apply upgrades it or refuses", s.Cluster.Kubernetes, kubernetes)
+	}
+	// Only the workers hold the address, so without them it may be any that the cloud gives.
+	if len(workers) == 0 {
+		if s.Endpoint = (abi.EndpointResponse{}); pinned || s == r.then {
+			r.warn("the API server's address may change; run `slipway kubeconfig` afterwards")
+		}
+	}
+	provision.Restarted(s, kubernetes)
+	// The CAs stay as they are now, since the workers trust those.
+	s.Secrets.PKI.Encryption = withKeysOf(s.Secrets.PKI.Encryption, r.then.Secrets.PKI.Encryption)
+	s.Initialised, s.Restore = true, &state.Restore{Backup: r.name, Stage: lifecycle.RestoreEtcd}
+	return nil
+}
+
+// checkPrograms finds out, before any machine is deleted, whether programs can be had.
+func (o *operation) checkPrograms(ctx context.Context, versions map[string]string) error {
+	for name, version := range versions {
+		// A machine's architecture is known only once it answers.
+		if _, err := o.source.Program(ctx, name, version, "amd64", ""); err != nil {
+			if _, armErr := o.source.Program(ctx, name, version, "arm64", ""); armErr != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// restoredVersion is the lowest version of Kubernetes that is no older than the data
+// or any kubelet. The data may be one minor version behind it, as in an upgrade.
+func restoredVersion(data string, kubelets []string) (string, error) {
+	oldest, err := version.ParseSemantic(data)
+	if err != nil {
+		return "", errors.New("the backup does not say which version of Kubernetes it is of; use another")
+	}
+	newest := oldest
+	for _, kubelet := range kubelets {
+		if v, err := version.ParseSemantic(kubelet); err == nil && newest.LessThan(v) {
+			newest = v
+		}
+	}
+	if newest.Minor() > oldest.Minor()+1 {
+		return "", fmt.Errorf("the backup is of Kubernetes %s, and a worker runs %s, which is more than one minor version on; "+
+			"use a newer backup, or delete the workers' servers in the cloud, so that the whole cluster is restored at %[1]s", data, newest)
+	}
+	return newest.String(), nil
+}
+
+// withKeysOf returns a keyset that also reads what an older one encrypted.
+func withKeysOf(now, then pki.Keyset) pki.Keyset {
+	for _, key := range then.Keys {
+		if !slices.Contains(now.Keys, key) {
+			now.Keys = append(slices.Clip(now.Keys), key)
+		}
+	}
+	return now
+}
