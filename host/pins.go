@@ -111,15 +111,16 @@ func (c *Cluster) adopt(s *state.State) error {
 		check.reason = "this version of Slipway cannot change that in a running cluster"
 		// Kubelets are told once whether a CCM will set their nodes up.
 		check.key("ccm.enabled", strconv.FormatBool(was.CCM != ""), strconv.FormatBool(now.CCM != ""))
-		check.key("kubernetes", was.Kubernetes, now.Kubernetes)
-		check.key("api.extra_names", strings.Join(slices.Sorted(slices.Values(was.API.ExtraNames)), ", "), strings.Join(slices.Sorted(slices.Values(now.API.ExtraNames)), ", "))
 		check.key("assets.image_registry", s.ImageRegistry, c.spec.Assets.ImageRegistry)
 	}
 
 	versions := assets.DefaultVersions()
 	maps.Copy(versions, s.Pins.Versions)
 	s.Cluster, s.Pins.Versions, s.ImageRegistry, s.File = now, versions, c.spec.Assets.ImageRegistry, filepath.Base(c.spec.Path)
-	return check.err()
+	if err := check.err(); err != nil {
+		return err
+	}
+	return c.adoptSetup(s)
 }
 
 // poolPin goes before the name of a pool's key among the pins of [cloud], whose

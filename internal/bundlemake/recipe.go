@@ -38,15 +38,15 @@ func makeParts(ctx context.Context, c *cache) (*recipe, error) {
 	// The steps that need something installed, or a password, come before the long builds.
 	var err error
 	kubernetes := map[string]map[string]artifact{}
-	for _, version := range kubernetesVersions {
-		if kubernetes[version], err = fetchKubernetes(ctx, c, version); err != nil {
+	for _, release := range releases {
+		if kubernetes[release.kubernetes], err = fetchKubernetes(ctx, c, release.kubernetes); err != nil {
 			return nil, err
 		}
 	}
 	if r.machine, err = makeMachineImage(ctx, c); err != nil {
 		return nil, err
 	}
-	for _, p := range []goProgram{runc, cniPlugins, containerd, etcd, coreDNS, pause} {
+	for _, p := range []goProgram{runc, cniPlugins, containerd, coreDNS, pause} {
 		if r.built[p.name], err = p.build(ctx, c); err != nil {
 			return nil, err
 		}
@@ -54,14 +54,14 @@ func makeParts(ctx context.Context, c *cache) (*recipe, error) {
 
 	r.add(bundle.File{Kind: bundle.MachineImage, Name: "machine-image", Version: machineimage.Version, Path: "machine-image.tar"}, r.machine)
 	r.add(bundle.File{Kind: bundle.Program, Name: runc.name, Version: runc.version, Path: "bin/runc"}, r.built[runc.name]["runc"])
-	if err := r.addArchive(containerd, "bin"); err != nil {
+	if err := r.addArchive(containerd, containerd.name, "bin"); err != nil {
 		return nil, err
 	}
-	if err := r.addArchive(cniPlugins, "."); err != nil {
+	if err := r.addArchive(cniPlugins, cniPlugins.name, "."); err != nil {
 		return nil, err
 	}
-	for _, version := range kubernetesVersions {
-		if err := r.addKubernetes(ctx, version, kubernetes[version]); err != nil {
+	for _, release := range releases {
+		if err := r.addKubernetes(ctx, release, kubernetes[release.kubernetes]); err != nil {
 			return nil, err
 		}
 	}
@@ -75,12 +75,12 @@ func (r *recipe) add(f bundle.File, from artifact) {
 }
 
 // addArchive adds p's files as a tar, in the folder where upstream's release has them.
-func (r *recipe) addArchive(p goProgram, folder string) error {
+func (r *recipe) addArchive(p goProgram, archive, folder string) error {
 	files, inputs := r.built[p.name], []string{folder}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		inputs = append(inputs, name, files[name].sha256)
 	}
-	f := bundle.File{Kind: bundle.Program, Name: p.name, Version: p.version, Path: "archives/" + p.name + ".tar"}
+	f := bundle.File{Kind: bundle.Program, Name: p.name, Version: p.version, Path: "archives/" + archive + ".tar"}
 	return r.addPacked(f, inputs, func(workshop) (tree, error) {
 		t := tree{}
 		for name, file := range files {
@@ -92,17 +92,29 @@ func (r *recipe) addArchive(p goProgram, folder string) error {
 	})
 }
 
-func (r *recipe) addKubernetes(ctx context.Context, version string, programs map[string]artifact) error {
+func (r *recipe) addKubernetes(ctx context.Context, release release, programs map[string]artifact) error {
+	version := release.kubernetes
 	for _, name := range nodePrograms {
 		at := path.Join("bin", version, name)
-		if version == kubernetesVersions[0] {
+		if release == releases[0] {
 			at = path.Join("bin", name)
 		}
 		r.add(bundle.File{Kind: bundle.Program, Name: name, Version: version, Path: at}, programs[name])
 	}
 
-	var images []image
-	for _, p := range []goProgram{pause, etcd, coreDNS} {
+	server, err := etcd(release.etcd).build(ctx, r.cache)
+	if err != nil {
+		return err
+	}
+	tool := etcdutl(release.etcd)
+	if r.built[tool.name], err = tool.build(ctx, r.cache); err != nil {
+		return err
+	}
+	if err := r.addArchive(tool, "etcdutl-"+tool.version, "etcd-v"+tool.version+"-linux-"+runtime.GOARCH); err != nil {
+		return err
+	}
+	images := []image{{name: "etcd", version: release.etcd, program: server["etcd"]}}
+	for _, p := range []goProgram{pause, coreDNS} {
 		images = append(images, image{name: p.name, version: p.version, program: r.built[p.name][p.name]})
 	}
 	for _, name := range imagePrograms {

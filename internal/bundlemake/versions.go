@@ -2,8 +2,15 @@ package main
 
 import _ "embed"
 
-// kubernetesVersions are taken from conda-forge. The kubectl of the first becomes bin/kubectl.
-var kubernetesVersions = []string{"1.34.3"}
+// release is a version of Kubernetes, which is taken from conda-forge.
+type release struct {
+	kubernetes string
+	// etcd is of the minor version that kubeadm asks for, so that an upgrade moves etcd as it would upstream.
+	etcd string
+}
+
+// releases are the bundle's. The kubectl of the first becomes bin/kubectl.
+var releases = []release{{"1.34.3", "3.6.17"}, {"1.33.4", "3.5.21"}}
 
 const busyboxImage = "slipway.test/busybox:1"
 
@@ -29,11 +36,6 @@ var (
 		packages: under("github.com/containernetworking/plugins/plugins", "main/bridge main/loopback ipam/host-local meta/portmap"),
 	}
 
-	etcd = goProgram{
-		name: "etcd", version: "3.6.17",
-		packages: []string{"go.etcd.io/etcd/server/v3/etcdmain"},
-	}.withMain("import \"os\"\n\nfunc main() { etcdmain.Main(os.Args) }")
-
 	// This CoreDNS has just the plugins that kubeadm's Corefile names.
 	coreDNS = goProgram{
 		name: "coredns", version: "1.12.1",
@@ -43,3 +45,12 @@ var (
 
 	pause = goProgram{name: "pause", version: "1", main: pauseSource}
 )
+
+func etcd(version string) goProgram {
+	return goProgram{name: "etcd", version: version, packages: []string{"go.etcd.io/etcd/server/v3/etcdmain"}}.
+		withMain("import \"os\"\n\nfunc main() { etcdmain.Main(os.Args) }")
+}
+
+func etcdutl(version string) goProgram {
+	return goProgram{name: "etcdutl", version: version, packages: []string{"go.etcd.io/etcd/etcdutl/v3"}}
+}

@@ -46,8 +46,8 @@ func runScripts(t *testing.T, dir string) {
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"roster": cmdRoster, "capture": cmdCapture, "eventually": cmdEventually, "kill-at": cmdKillAt, "host-is-clean": cmdHostIsClean,
-			"serve-upstream": cmdServeUpstream, "simulate-hetzner": cmdSimulateHetzner, "simulator-is-empty": cmdSimulatorIsEmpty,
-			"delete-hetzner-server": cmdDeleteHetznerServer, "writer": cmdWriter,
+			"serve-upstream": cmdServeUpstream, "serve-proxy": cmdServeProxy, "simulate-hetzner": cmdSimulateHetzner, "simulator-is-empty": cmdSimulatorIsEmpty,
+			"delete-hetzner-server": cmdDeleteHetznerServer, "expire-certificates": cmdExpireCertificates, "writer": cmdWriter,
 		},
 		Setup: func(env *testscript.Env) error {
 			oneCluster.Lock()

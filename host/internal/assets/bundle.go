@@ -27,6 +27,17 @@ func (s *Source) Images(kubernetes, arch string) []Asset {
 	return images
 }
 
+// Releases lists the versions of Kubernetes whose programs and images the bundle has.
+func (s *Source) Releases() (versions []string) {
+	for _, f := range s.listed {
+		if f.Kind == bundle.Program && f.Name == "kubeadm" && !slices.Contains(versions, f.Version) &&
+			slices.ContainsFunc(s.Images(f.Version, f.Arch), func(a Asset) bool { return a.Name == "kube-apiserver" }) {
+			versions = append(versions, f.Version)
+		}
+	}
+	return versions
+}
+
 // MachineImage returns the bundle's root file system, as a tar, if it has one.
 func (s *Source) MachineImage(arch string) (Asset, bool) {
 	for _, f := range s.listed {

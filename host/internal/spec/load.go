@@ -96,8 +96,10 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Lifecycle = mapOf(top.get("lifecycle"), readLifecycle)
 	c.Rollout = readRollout(top.get("rollout").table())
 	c.Health = readHealth(top.get("health").table())
+	c.Kubeadm = readKubeadm(top.get("kubeadm").table())
+	c.Proxy = readProxy(top.get("proxy").table())
 	c.Files, c.SecretFiles = r.files, r.secretFiles
-	top.unavailable("node", "kubeadm", "proxy", "addons")
+	top.unavailable("node", "addons")
 	r.reportUnknown()
 
 	if bundle := os.Getenv("SLIPWAY_BUNDLE"); bundle != "" {

@@ -126,7 +126,7 @@ func TestOneProblem(t *testing.T) {
 func TestNotAvailable(t *testing.T) {
 	inEmptyFolder(t)
 	for _, text := range []string{
-		"[node]", "[kubeadm]", "[proxy]", "[[addons]]\n[[addons.charts]]\n[[addons]]",
+		"[node]", "[[addons]]\n[[addons.charts]]\n[[addons]]",
 		"workers.a.hosts = [{ name = 'a' }, { name = 'b' }]", "[control_plane.node]", "state = 's3://bucket/prod'",
 		"network.cni = 'Cilium'", "network.cni = 'calico'",
 		"network.pods = 'fd00::/56'", "api.from = '::/0'",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/lifecycle"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 // Plugin is as much of a provider as checking a file takes.
@@ -34,6 +35,9 @@ type Cluster struct {
 	Assets     Assets
 	Rollout    Rollout
 	Health     lifecycle.Policy
+	// Kubeadm is keyed by component, and lacks those that the file leaves alone.
+	Kubeadm map[string]state.Tuning
+	Proxy   state.Proxy
 	// Endpoints maps the name of a plugin's endpoint to another URL.
 	Endpoints map[string]string
 	// Lifecycle is keyed by a kind, a task's name or "kind/name". Only a model

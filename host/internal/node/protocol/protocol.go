@@ -32,6 +32,16 @@ type Plan struct {
 	Push bool `json:"push,omitempty"`
 	// AssetDir is [abi.BootstrapResponse.AssetDir].
 	AssetDir string `json:"asset_dir,omitempty"`
+	// Env holds variables, as NAME=value, for the agent's downloads and all that it runs.
+	Env []string `json:"env,omitempty"`
+	// Undo, if set, is carried out if any step fails.
+	Undo *Undo `json:"undo,omitempty"`
+}
+
+// Undo puts files back as they were before the plan, and restarts the unit that runs from them.
+type Undo struct {
+	Files []string `json:"files"`
+	Unit  string   `json:"unit"`
 }
 
 // Step is a task that a plugin could give, or one of the host's own kinds.
@@ -52,6 +62,27 @@ type Step struct {
 	// Boot waits for cloud-init to end, if it runs.
 	Boot    bool     `json:"boot,omitempty"`
 	Kubeadm *Kubeadm `json:"kubeadm,omitempty"`
+	Swap    *Swap    `json:"swap,omitempty"`
+	Probe   *Probe   `json:"probe,omitempty"`
+}
+
+// Swap gives a static pod a new manifest, and its old one back if it does not come up.
+type Swap struct {
+	// Name is that of the pod, its container and its program.
+	Name string `json:"name"`
+	// From is the new manifest's path.
+	From string `json:"from"`
+	// Health is a URL that answers 200 once the pod works.
+	Health string `json:"health"`
+	// Migrates says that the new pod may leave data that the old one cannot read.
+	Migrates bool `json:"migrates,omitempty"`
+}
+
+// Probe waits until a service answers 200 at a URL, and keeps doing so.
+type Probe struct {
+	URL string `json:"url"`
+	// Unit has the log that explains a failure.
+	Unit string `json:"unit"`
 }
 
 // Archive says what to take from a tar, and where to put it.
@@ -66,6 +97,8 @@ type Kubeadm struct {
 	// Files are written just before, and after any reset, which deletes them.
 	Files []abi.File `json:"files"`
 	Args  []string   `json:"args"`
+	// Seed, if set, is a command that runs after any reset, just before kubeadm.
+	Seed []string `json:"seed,omitempty"`
 	// Settings sums up the cluster that init makes. A node that finished with
 	// other settings is an error, not a success.
 	Settings string `json:"settings,omitempty"`

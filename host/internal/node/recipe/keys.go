@@ -20,16 +20,9 @@ const (
 // controlPlaneFiles are the keys from which kubeadm derives all the rest, and a
 // kubeconfig with which it reaches the API server at via.
 func (n Node) controlPlaneFiles(keys *pki.PKI, via string) ([]abi.File, error) {
-	var files []abi.File
-	add := func(public, private string, set pki.Keyset) {
-		files = append(files,
-			abi.File{Path: pkiDir + public, Content: set.Trusted()},
-			abi.File{Path: pkiDir + private, Content: set.PrimaryKey().Private, Mode: 0o600})
-	}
-	add("ca.crt", "ca.key", keys.Kubernetes)
-	add("etcd/ca.crt", "etcd/ca.key", keys.Etcd)
-	add("front-proxy-ca.crt", "front-proxy-ca.key", keys.FrontProxy)
-	add("sa.pub", "sa.key", keys.ServiceAccount)
+	files := append(authorityFiles(keys),
+		abi.File{Path: pkiDir + "sa.pub", Content: keys.ServiceAccount.Trusted()},
+		abi.File{Path: pkiDir + "sa.key", Content: keys.ServiceAccount.PrimaryKey().Private, Mode: 0o600})
 
 	var provider encryptionProvider
 	for _, key := range keys.Encryption.Ordered() {

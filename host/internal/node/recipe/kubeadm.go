@@ -30,20 +30,25 @@ func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (
 		return protocol.Plan{}, err
 	}
 	files = append(files, superAdmin)
-	cluster := document(n.clusterConfiguration(endpoint))
-	config := strings.Join([]string{
+	cluster := n.clusterConfiguration(endpoint)
+	config := n.initDocuments(cluster, []bootstrapToken{{token, "1s"}})
+	settings := document(cluster) + document(n.Tuning) + document(n.Proxy)
+	return n.kubeadm(endpoint, config, protocol.Kubeadm{Args: []string{"init", "--skip-token-print"}, Files: files, Settings: settings}), nil
+}
+
+func (n Node) initDocuments(cluster clusterConfiguration, tokens []bootstrapToken) string {
+	return strings.Join([]string{
 		document(initConfiguration{
 			typeMeta:         typeMeta{kubeadmVersion, "InitConfiguration"},
-			BootstrapTokens:  []bootstrapToken{{token, "1s"}},
+			BootstrapTokens:  tokens,
 			LocalAPIEndpoint: apiEndpoint{n.NodeIP, apiPort},
 			NodeRegistration: n.registration(),
 			Patches:          patches{patchesPath},
 		}),
-		cluster,
+		document(cluster),
 		document(n.kubeletConfiguration()),
-		document(n.kubeProxyConfiguration()),
+		n.kubeProxyDocument(),
 	}, "---\n")
-	return n.kubeadm(endpoint, config, protocol.Kubeadm{Args: []string{"init", "--skip-token-print"}, Files: files, Settings: cluster}), nil
 }
 
 // Join adds the node to the cluster through the API server at via.
@@ -67,6 +72,7 @@ func (n Node) Join(keys *pki.PKI, endpoint abi.EndpointResponse, via string) (pr
 	config.Timeouts.Discovery = "10m"
 	config.Discovery.File.KubeConfigPath = discoveryPath
 	var last []protocol.Step
+	var publish []string
 	if n.isControlPlane() {
 		config.ControlPlane = &joinControlPlane{apiEndpoint{n.NodeIP, apiPort}}
 		more, err1 := n.controlPlaneFiles(keys, via)
@@ -75,8 +81,13 @@ func (n Node) Join(keys *pki.PKI, endpoint abi.EndpointResponse, via string) (pr
 			return protocol.Plan{}, err
 		}
 		files, last = append(files, more...), append(last, fileStep("turn to its own API server", own, "kubeadm join"))
+		if n.Unpublished {
+			// A control plane takes its version and its flags from the ConfigMap.
+			n.Endpoint = endpoint
+			files, publish = append(files, n.updateFile()), n.Publish().Steps[0].Command.Args
+		}
 	}
-	plan := n.kubeadm(endpoint, document(config), protocol.Kubeadm{Args: []string{"join"}, Files: files})
+	plan := n.kubeadm(endpoint, document(config), protocol.Kubeadm{Args: []string{"join"}, Files: files, Seed: publish})
 	plan.Steps = append(plan.Steps, last...)
 	return plan, nil
 }
@@ -104,10 +115,7 @@ const schedulerConfig = `{
 func (n Node) kubeadm(endpoint abi.EndpointResponse, config string, run protocol.Kubeadm) protocol.Plan {
 	name := "kubeadm " + run.Args[0]
 	run.Args = append(run.Args, "--config", configPath)
-	run.Files = append(run.Files,
-		abi.File{Path: configPath, Content: config, Mode: 0o600},
-		abi.File{Path: patchesPath + "/corednsdeployment+strategic.json", Content: coreDNSPatch},
-		abi.File{Path: patchesPath + "/kubeletconfiguration+merge.json", Content: resolverPatch})
+	run.Files = slices.Concat(run.Files, []abi.File{{Path: configPath, Content: config, Mode: 0o600}}, n.patchFiles())
 	if n.isControlPlane() {
 		run.Files = append(run.Files, abi.File{Path: schedulerPath, Content: schedulerConfig})
 	}
@@ -120,8 +128,14 @@ func (n Node) kubeadm(endpoint abi.EndpointResponse, config string, run protocol
 	} else if shortcut = n.shortcut(endpoint); shortcut != nil {
 		step.After = []string{startShortcut}
 	}
+	var proxy []protocol.Step
+	if n.Endpoint = endpoint; n.Proxy.URL != "" {
+		// The machine may have been prepared before the endpoint was known.
+		proxy = []protocol.Step{n.proxyStep(), unitStep("containerd", containerdUnit, setProxy)}
+		step.After = append(step.After, proxy[1].Name)
+	}
 	after, _ := pluginSteps("plugin, last: ", n.After, name)
-	return protocol.Plan{Steps: slices.Concat([]protocol.Step{step}, shortcut, n.podNetwork(endpoint), after)}
+	return protocol.Plan{Steps: slices.Concat([]protocol.Step{step}, proxy, shortcut, n.podNetwork(endpoint), after), Env: n.Environment()}
 }
 
 func (n Node) registration() nodeRegistration {
@@ -166,7 +180,7 @@ func (n Node) clusterConfiguration(endpoint abi.EndpointResponse) clusterConfigu
 		// kubeadm would drop this folder, which a mirror of its registry keeps.
 		dns.ImageRepository = n.ImageRegistry + "/coredns"
 	}
-	return clusterConfiguration{
+	config := clusterConfiguration{
 		DNS:                  dns,
 		typeMeta:             typeMeta{kubeadmVersion, "ClusterConfiguration"},
 		ClusterName:          n.Cluster.Name,
@@ -176,16 +190,20 @@ func (n Node) clusterConfiguration(endpoint abi.EndpointResponse) clusterConfigu
 		EncryptionAlgorithm:  "ECDSA-P256",
 		Networking:           networking{strings.Join(network.Pods, ","), strings.Join(network.Services, ","), network.Domain},
 		APIServer: apiServer{
-			CertSANs:  slices.Compact(names),
-			ExtraArgs: []argument{{"encryption-provider-config", encryptionPath}},
+			CertSANs: slices.Compact(names),
+			// Left to wait for its watches to end, it would hold up each restart until it was killed.
+			ExtraArgs: n.podArgs(state.APIServer, argument{"encryption-provider-config", encryptionPath}, argument{"shutdown-watch-termination-grace-period", "2s"}),
 		},
 		// At the default rate, making its controllers' accounts takes it seconds.
-		ControllerManager: component{ExtraArgs: []argument{eagerElection, {"kube-api-qps", "100"}, {"kube-api-burst", "200"}}},
+		ControllerManager: component{ExtraArgs: n.podArgs(state.ControllerManager,
+			eagerElection, argument{"kube-api-qps", "100"}, argument{"kube-api-burst", "200"}, argument{"cluster-signing-cert-file", signerPath})},
 		Scheduler: component{
-			ExtraArgs:    []argument{eagerElection, {"config", schedulerPath}},
+			ExtraArgs:    n.podArgs(state.Scheduler, eagerElection, argument{"config", schedulerPath}),
 			ExtraVolumes: []volume{{Name: "config", HostPath: schedulerPath, MountPath: schedulerPath, PathType: "File", ReadOnly: true}},
 		},
 	}
+	config.Etcd.Local.ExtraArgs = n.podArgs(state.Etcd)
+	return config
 }
 
 func (n Node) kubeletConfiguration() kubeletConfiguration {

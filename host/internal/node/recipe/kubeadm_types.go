@@ -14,7 +14,7 @@ type typeMeta struct {
 
 type initConfiguration struct {
 	typeMeta
-	BootstrapTokens  []bootstrapToken `json:"bootstrapTokens"`
+	BootstrapTokens  []bootstrapToken `json:"bootstrapTokens,omitempty"`
 	LocalAPIEndpoint apiEndpoint      `json:"localAPIEndpoint"`
 	NodeRegistration nodeRegistration `json:"nodeRegistration"`
 	Patches          patches          `json:"patches"`
@@ -70,16 +70,20 @@ type argument struct {
 
 type clusterConfiguration struct {
 	typeMeta
-	ClusterName          string     `json:"clusterName"`
-	KubernetesVersion    string     `json:"kubernetesVersion"`
-	ControlPlaneEndpoint string     `json:"controlPlaneEndpoint"`
-	ImageRepository      string     `json:"imageRepository,omitempty"`
-	DNS                  image      `json:"dns"`
-	EncryptionAlgorithm  string     `json:"encryptionAlgorithm"`
-	Networking           networking `json:"networking"`
-	APIServer            apiServer  `json:"apiServer"`
-	ControllerManager    component  `json:"controllerManager"`
-	Scheduler            component  `json:"scheduler"`
+	ClusterName          string `json:"clusterName"`
+	KubernetesVersion    string `json:"kubernetesVersion"`
+	ControlPlaneEndpoint string `json:"controlPlaneEndpoint"`
+	ImageRepository      string `json:"imageRepository,omitempty"`
+	CertificatesDir      string `json:"certificatesDir,omitempty"`
+	Etcd                 struct {
+		Local component `json:"local"`
+	} `json:"etcd"`
+	DNS                 image      `json:"dns"`
+	EncryptionAlgorithm string     `json:"encryptionAlgorithm"`
+	Networking          networking `json:"networking"`
+	APIServer           apiServer  `json:"apiServer"`
+	ControllerManager   component  `json:"controllerManager"`
+	Scheduler           component  `json:"scheduler"`
 }
 
 type image struct {
@@ -87,7 +91,7 @@ type image struct {
 }
 
 type component struct {
-	ExtraArgs    []argument `json:"extraArgs"`
+	ExtraArgs    []argument `json:"extraArgs,omitempty"`
 	ExtraVolumes []volume   `json:"extraVolumes,omitempty"`
 }
 

@@ -12,7 +12,12 @@ import (
 	"github.com/slipway/slipway/host/internal/node/protocol"
 )
 
-const checkSystem = "check the system"
+const (
+	checkSystem = "check the system"
+	kubeletPath = "/usr/local/bin/kubelet"
+	// nextKubeletPath keeps a new kubelet until the control plane is ready for it.
+	nextKubeletPath = "/var/lib/slipway/kubelet"
+)
 
 // Programs lists the assets that a node of this role needs.
 func Programs(role abi.Role) []string {
@@ -57,7 +62,8 @@ func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (
 		protocol.Step{NodeTask: abi.NodeTask{Name: "set up the kernel", After: []string{"install packages"}, Kernel: n.kernel()}},
 		install("containerd", protocol.Step{Archive: &protocol.Archive{Dir: "/usr/local", Members: []string{"bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"}}}),
 		fileStep("configure containerd", abi.File{Path: "/etc/containerd/config.toml", Content: config}, ready...),
-		unitStep("containerd", containerdUnit, "install containerd", "configure containerd"),
+		n.proxyStep(ready...),
+		unitStep("containerd", containerdUnit, "install containerd", "configure containerd", setProxy),
 	)
 	for _, image := range images {
 		if n.isControlPlane() || !slices.Contains(controlPlaneImages, image.Name) {
@@ -66,22 +72,25 @@ func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (
 	}
 	steps = append(steps,
 		install("runc", protocol.Step{Program: "/usr/local/sbin/runc"}),
-		install("kubelet", protocol.Step{Program: "/usr/local/bin/kubelet"}),
 		install("kubeadm", protocol.Step{Program: "/usr/local/bin/kubeadm"}),
 		install("cni-plugins", protocol.Step{Archive: &protocol.Archive{Dir: "/opt/cni/bin"}}),
-		unitStep("kubelet", kubeletUnit, "install kubelet"),
 	)
+	if n.InPlace {
+		steps = append(steps, install("kubelet", protocol.Step{Program: nextKubeletPath}))
+	} else {
+		steps = append(steps, install("kubelet", protocol.Step{Program: kubeletPath}), unitStep("kubelet", n.kubeletUnit(), "install kubelet"))
+	}
 	if n.isControlPlane() {
 		steps = append(steps, install("kubectl", protocol.Step{Program: "/usr/local/bin/kubectl"}))
 	}
-	return protocol.Plan{Steps: steps, FetchAfter: ready}, nil
+	return protocol.Plan{Steps: steps, FetchAfter: ready, Env: n.Environment()}, nil
 }
 
 // Bastion sets up a machine that is no node: it runs the plugin's steps alone.
 func (n Node) Bastion() protocol.Plan {
 	steps, ready := pluginSteps("plugin: ", n.Before, checkSystem)
 	after, _ := pluginSteps("plugin, last: ", n.After, append(ready, checkSystem)...)
-	return protocol.Plan{Steps: slices.Concat([]protocol.Step{{NodeTask: task(checkSystem), System: true}}, steps, after)}
+	return protocol.Plan{Steps: slices.Concat([]protocol.Step{{NodeTask: task(checkSystem), System: true}}, steps, after), Env: n.Environment()}
 }
 
 func (n Node) kernel() *abi.Kernel {
@@ -120,6 +129,7 @@ After=network.target
 
 [Service]
 Type=notify
+EnvironmentFile=-` + proxyPath + `
 ExecStart=/usr/local/bin/containerd
 Restart=always
 RestartSec=2
@@ -137,7 +147,8 @@ WantedBy=multi-user.target
 // loopback, where CoreDNS would find only itself.
 const resolverPath = "/run/slipway-resolv.conf"
 
-const kubeletUnit = `[Unit]
+func (n Node) kubeletUnit() string {
+	return `[Unit]
 Description=Kubernetes node
 After=containerd.service network-online.target
 Wants=containerd.service network-online.target
@@ -151,10 +162,12 @@ ExecStartPre=/bin/mkdir -p /etc/kubernetes/manifests
 ExecStartPre=/bin/ln -sf /etc/resolv.conf ` + resolverPath + `
 ExecStartPre=/bin/sh -c 'if grep -qs "^nameserver 127.0.0.53" /etc/resolv.conf; then ln -sf /run/systemd/resolve/resolv.conf ` + resolverPath + `; fi'
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS
+EnvironmentFile=-` + proxyPath + `
+ExecStart=` + kubeletPath + ` --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS` + n.kubeletFlags() + `
 Restart=always
 RestartSec=2
 
 [Install]
 WantedBy=multi-user.target
 `
+}

@@ -26,6 +26,18 @@ type Node struct {
 	// Offline says that its images come from a bundle, and are never pulled.
 	Offline  bool
 	CgroupV1 bool
+
+	// Tuning is [kubeadm], by component.
+	Tuning map[string]state.Tuning
+	Proxy  state.Proxy
+	// Endpoint is empty until the cloud has given the API server its address.
+	Endpoint abi.EndpointResponse
+	// Unpublished says that kubeadm's ConfigMap may be behind these settings.
+	Unpublished bool
+	// AddonsOf is the version of Kubernetes whose kube-proxy and CoreDNS the cluster runs.
+	AddonsOf string
+	// InPlace says that it has joined, so [Node.Prepare] leaves its kubelet running as it is.
+	InPlace bool
 }
 
 func (n Node) isControlPlane() bool { return n.Role == abi.RoleControlPlane }

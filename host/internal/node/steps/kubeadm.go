@@ -51,7 +51,7 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 	if again {
 		if want.Args[0] == "join" && k.exists(etcdData) {
 			return errors.New("an earlier join made this machine a member of etcd and then failed, and resetting it could cost etcd its quorum; " +
-				"the cluster was never finished, so destroy it and apply again")
+				"apply again, which takes the member out and replaces the machine")
 		}
 		if err := k.exec(ctx, "kubeadm", "reset", "--force"); err != nil {
 			return fmt.Errorf("undoing an earlier attempt: %w", err)
@@ -59,6 +59,11 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 	}
 	for _, file := range append(want.Files, abi.File{Path: kubeadmStarted}) {
 		if err := k.writeFile(file); err != nil {
+			return err
+		}
+	}
+	if len(want.Seed) > 0 {
+		if err := k.exec(ctx, want.Seed...); err != nil {
 			return err
 		}
 	}

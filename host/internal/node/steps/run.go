@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -62,6 +63,13 @@ func Run(ctx context.Context, root string, fromHost io.Reader, toHost io.Writer)
 		return fmt.Errorf("reading the plan: %w", err)
 	}
 
+	for _, variable := range r.plan.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("setting %s: %w", name, err)
+		}
+	}
+
 	unlock, err := r.lock(ctx)
 	if err != nil {
 		return err
@@ -79,7 +87,10 @@ func Run(ctx context.Context, root string, fromHost io.Reader, toHost io.Writer)
 		return err
 	}
 	r.inbox = newInbox(r.store, input)
-	if _, err := graph.Run(ctx, tasks, graph.Options{OnEvent: r.report}); err != nil {
+	if err := r.guarded(ctx, func() error {
+		_, err := graph.Run(ctx, tasks, graph.Options{OnEvent: r.report})
+		return err
+	}); err != nil {
 		return err
 	}
 	// What was installed is in place, and a failed run keeps its downloads.
@@ -207,6 +218,8 @@ func (r *runner) actionFor(step protocol.Step) (action, error) {
 	add(step.System, system{base})
 	add(step.Boot, boot{base})
 	add(step.Kubeadm != nil, kubeadm{base})
+	add(step.Swap != nil, swap{base})
+	add(step.Probe != nil, probe{base})
 	if len(found) != 1 {
 		return nil, errors.New("must be of exactly one kind that this agent knows")
 	}
