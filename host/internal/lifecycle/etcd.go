@@ -70,7 +70,7 @@ func (c cluster) needQuorum() *Step {
 		return nil
 	}
 	starting := filter(c.Machines, func(m Machine) bool { return isControlPlane(m) && m.Starting })
-	if step := c.resumeUpdate(); step != nil && len(starting) == 0 {
+	if step := c.resumeSole(); step != nil && len(starting) == 0 {
 		return step
 	}
 	if c.Unbuilt && !c.want.RepairOnly && (len(starting) > 0 || c.Members == nil) {

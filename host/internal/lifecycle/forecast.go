@@ -92,7 +92,7 @@ func (o *Observed) assume(want Want, step Step, name func(pool, zone string) str
 	case Backup:
 		o.BackupDue = false
 	case Update:
-		if m.Stale, m.Ready = (Staleness{}), true; isControlPlane(*m) {
+		if m.Stale, m.Updating, m.Ready = (Staleness{}), false, true; isControlPlane(*m) {
 			o.Stale = Staleness{}
 		}
 	case Reboot:

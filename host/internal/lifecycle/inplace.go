@@ -9,7 +9,7 @@ import (
 // change is what broke it, no other machine gets that change.
 func nextOf(machines []Machine) Machine {
 	return slices.MinFunc(machines, func(a, b Machine) int {
-		return cmp.Or(before(a.Cordoned, b.Cordoned), before(!a.Ready, !b.Ready))
+		return cmp.Or(before(a.Updating, b.Updating), before(a.Cordoned, b.Cordoned), before(!a.Ready, !b.Ready))
 	})
 }
 
@@ -34,14 +34,17 @@ func (c cluster) update(machines []Machine) *Step {
 	return act(Update, m, m.Stale.Reason)
 }
 
-// resumeUpdate needs no quorum, since an update of the only control plane may be what ended it.
-func (c cluster) resumeUpdate() *Step {
+// resumeSole needs no quorum, since the work on the only control plane may be what ended it.
+func (c cluster) resumeSole() *Step {
 	machines := filter(c.Machines, isControlPlane)
-	if len(machines) != 1 || c.want.RepairOnly || c.BackupDue {
+	if len(machines) != 1 || c.want.RepairOnly {
 		return nil
 	}
-	if m := machines[0]; isStale(m) && (m.Cordoned || !m.Stale.Drain) {
+	switch m := machines[0]; {
+	case m.Updating && isStale(m):
 		return act(Update, m, m.Stale.Reason)
+	case m.Reboot && m.Cordoned && !c.Unbuilt:
+		return wait(m.Name + " is not back from its reboot; if it is lost, " + mendByRestore)
 	}
 	return nil
 }

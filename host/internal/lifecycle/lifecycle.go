@@ -89,6 +89,8 @@ type Machine struct {
 	// Rank orders unhealthy control planes: the lowest is repaired first.
 	Rank  int
 	Stale Staleness
+	// Updating says that an update of it has begun, and has not finished.
+	Updating bool
 	// Reboot says that it is on record to be rebooted.
 	Reboot bool
 	// Cordoned says that Slipway has begun to drain it, and Drained that this run has finished.

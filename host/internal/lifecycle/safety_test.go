@@ -102,7 +102,7 @@ func (tr *trial) checkPods(r *run, step lifecycle.Step) {
 		tr.require(s.empty, "%s still has its pods", s.name)
 	case lifecycle.Update:
 		// An update that stopped the only API server cannot begin with a drain again.
-		tr.require(s.empty || s.runs.version == tr.release.version || s.halfUpdated && !tr.quorum(), "%s still has its pods", s.name)
+		tr.require(s.empty || s.runs.version == tr.release.version || s.updating && !tr.quorum(), "%s still has its pods", s.name)
 	}
 	p := tr.pool(s.pool)
 	if _, condemned := r.unhealthy[s.name]; step.Action == lifecycle.Retire && p != nil && p.role == abi.RoleWorker && tr.works(s) && !condemned {

@@ -58,6 +58,7 @@ type server struct {
 	tried, joined, checked bool
 	replace                string
 	reboot, cordoned       bool
+	updating               bool
 
 	// These are the truth.
 	made, deleted, stopped bool
@@ -202,13 +203,13 @@ func (w *world) observe(r *run) lifecycle.Observed {
 			Name: s.name, Pool: s.pool, Zone: s.zone, Role: s.role,
 			Exists: s.exists(), Gone: s.made && s.deleted, Starting: s.exists() && s.stopped,
 			Tried: s.tried, Joined: s.joined, Checked: s.checked, Ready: o.API && w.works(s) && s.role != abi.RoleBastion,
-			Outdated: w.outdated(s), Replace: s.replace != "", Reboot: s.reboot, Cordoned: s.cordoned, Drained: r.drained[s.name],
+			Outdated: w.outdated(s), Replace: s.replace != "", Updating: s.updating, Reboot: s.reboot, Cordoned: s.cordoned, Drained: r.drained[s.name],
 		}
 		if rank, ok := r.unhealthy[s.name]; ok {
 			m.Unhealthy, m.Rank = "it is unhealthy", rank
 		}
 		if s.joined && s.role != abi.RoleBastion {
-			if m.Stale = w.staleness(s.runs); s.halfUpdated && m.Stale.Reason == "" {
+			if m.Stale = w.staleness(s.runs); s.updating && m.Stale.Reason == "" {
 				m.Stale.Reason = "its update did not finish"
 			}
 		}
@@ -297,10 +298,10 @@ func (w *world) perform(r *run, step lifecycle.Step) bool {
 		if !w.reaches(s) || w.fails() {
 			return false
 		}
-		if s.halfUpdated = w.fails(); s.halfUpdated || !w.works(s) {
+		if s.updating, s.halfUpdated = true, w.fails(); s.halfUpdated || !w.works(s) {
 			return false
 		}
-		if s.runs = w.release; s.isControlPlane() {
+		if s.runs, s.updating = w.release, false; s.isControlPlane() {
 			w.joins = w.release
 		}
 	case lifecycle.Reboot:
