@@ -11,7 +11,7 @@ import (
 
 const (
 	mendByRestore = "`slipway restore` makes a new control plane from a backup"
-	mendByHeal    = "mend it, or replace it with `slipway heal`"
+	mendByHeal    = "mend it, or let `slipway heal` replace it once it is due"
 	noMemberList  = "no control plane gives etcd's list of members; check that this computer may reach their SSH ports, and see `slipway status`"
 )
 

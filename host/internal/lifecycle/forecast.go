@@ -92,6 +92,10 @@ func (o *Observed) assume(want Want, step Step, name func(pool, zone string) str
 	case Backup:
 		o.BackupDue = false
 	case Update:
+		if !survey(want, *o).hasQuorum() {
+			*o = o.Hopeful()
+			m = &o.Machines[at]
+		}
 		if m.Stale, m.Updating, m.Ready = (Staleness{}), false, true; isControlPlane(*m) {
 			o.Stale = Staleness{}
 		}

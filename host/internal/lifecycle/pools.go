@@ -142,7 +142,7 @@ func (c cluster) rollWorkers() *Step {
 func (c cluster) removeWorker(m Machine, least int) *Step {
 	others := filter(c.byPool[m.Pool], func(other Machine) bool { return other.Name != m.Name })
 	if unready := filter(others, func(other Machine) bool { return !other.Ready }); m.Ready && len(others)-len(unready) < least && len(unready) > 0 {
-		return wait(fmt.Sprintf("%s is not ready, so its pool cannot spare %s; mend it, or replace it with `slipway heal`", unready[0].Name, m.Name))
+		return wait(fmt.Sprintf("%s is not ready, so its pool cannot spare %s; %s", unready[0].Name, m.Name, mendByHeal))
 	}
 	reason := c.unwanted(m)
 	return cmp.Or(c.drain(m, reason), act(Retire, m, reason))

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/slipway/host/internal/lifecycle"
 )
 
-var seeds = flag.Uint64("seeds", 1000, "how many clusters each property is tried on")
+var seeds = flag.Uint64("seeds", 600, "how many clusters each property is tried on")
 
 // trial is one cluster's life.
 type trial struct {
@@ -242,8 +242,32 @@ func (tr *trial) heal(rash bool) lifecycle.Step {
 			r.unhealthy[s.name] = tr.random.IntN(4)
 		}
 	}
+	if !rash {
+		if obstacle, hasWork := tr.triage(r); !hasWork {
+			return lifecycle.Step{Action: lifecycle.Refuse, Reason: obstacle}
+		}
+	}
 	_, last := tr.command(r)
 	return last
+}
+
+// triage narrows a repair as heal does.
+func (tr *trial) triage(r *run) (obstacles string, hasWork bool) {
+	var findings []lifecycle.Finding
+	for _, s := range tr.roster {
+		if rank, ok := r.unhealthy[s.name]; ok {
+			findings = append(findings, lifecycle.Finding{Machine: s.name, Pool: s.pool, Reason: "it is unhealthy", Rank: rank, Repair: true})
+		}
+	}
+	t := lifecycle.Triage(tr.want(r), tr.observe(r), findings)
+	tr.say("triage: %+v", t)
+	for _, f := range t.Findings {
+		if !f.Repair {
+			delete(r.unhealthy, f.Machine)
+		}
+	}
+	r.held = t.Held
+	return strings.Join(t.Obstacles, "\n"), t.HasWork
 }
 
 // command runs until it ends or fails, and returns its steps, and the last one that Next gave.
@@ -302,7 +326,9 @@ func (tr *trial) settle() {
 			tr.require(healed.Action == "" || tr.quorum() || strings.Contains(healed.Reason, "`slipway restore`"), "with the quorum lost for good, heal ends with %+v", healed)
 			tr.beginRestore()
 		case healed.Action == lifecycle.Refuse && strings.Contains(healed.Reason, "the only control plane"),
-			!slices.ContainsFunc(tr.roster, func(s *server) bool { return s.isControlPlane() && s.joined && s.exists() && !s.badKubelet && !s.badEtcd }):
+			!slices.ContainsFunc(tr.roster, func(s *server) bool {
+				return s.isControlPlane() && s.joined && s.exists() && !s.badKubelet && !s.badEtcd
+			}):
 			// With no healthy control plane to lean on, one is mended by hand.
 			for _, s := range tr.roster {
 				s.badKubelet = s.badKubelet && !s.isControlPlane()

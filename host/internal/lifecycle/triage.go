@@ -79,7 +79,7 @@ func Triage(want Want, seen Observed, findings []Finding) Treatment {
 	steps := forecast()
 	if at := slices.IndexFunc(steps, stuck); at >= 0 {
 		// With the API server up, only the control plane's rules make a repair wait.
-		holdAll(steps[at].Reason, func(p Pool) bool { return p.Role == abi.RoleControlPlane })
+		holdAll("the control plane is left as it is for now: "+steps[at].Reason, func(p Pool) bool { return p.Role == abi.RoleControlPlane })
 		t.MayPass, steps = steps[at].Action == Wait, forecast()
 	}
 	t.HasWork = len(steps) > 0
