@@ -130,7 +130,8 @@ func (o *operation) observedMachine(machine *state.Machine, v vitals) lifecycle.
 		Tried: machine.Node != "", Joined: machine.HasJoined(), Checked: machine.Stage == state.Checked,
 		Ready:    !machine.Gone && v.nodes[machine.Node].Ready && v.faults[machine.Node] == "",
 		Outdated: cmp.Or(machine.Replace, o.survey.catalog.Outdated(machine)), Replace: machine.Replace != "",
-		Reboot: machine.Reboot != nil, Cordoned: machine.Cordoned, Drained: slices.Contains(o.run.drained, machine.Name),
+		Updating: len(machine.Setup.Changing) > 0,
+		Reboot:   machine.Reboot != nil, Cordoned: machine.Cordoned, Drained: slices.Contains(o.run.drained, machine.Name),
 	}
 	if m.Joined && machine.Role != abi.RoleBastion {
 		m.Stale = provision.Stale(o.state, machine)
