@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/ccm"
 	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/sandbox"
 	"github.com/slipway/slipway/host/internal/spec"
@@ -20,7 +22,7 @@ import (
 
 const (
 	ccmName = "ccm"
-	// Only an apply renews a hosted CCM's certificate, so it does that early: after
+	// An apply renews a hosted CCM's certificate unasked, and does that early: after
 	// any apply, eight months are left.
 	ccmCertificateLife = 365 * 24 * time.Hour
 	ccmRenewAfter      = ccmCertificateLife / 3
@@ -52,8 +54,21 @@ func (c *Cluster) ccmConfig(ctx context.Context, plugin *sandbox.Plugin, s *stat
 			config.Hosted.VPN = new(*vpn)
 			config.Hosted.VPN.Image = pin(s, ccmName+"/vpn", ccm.DefaultVPNImage)
 		}
+	} else {
+		config.Env = withProxy(config.Env, s)
 	}
 	return config, config.Check()
+}
+
+// withProxy adds the machines' proxy to the variables of a CCM that runs on them.
+func withProxy(env map[string]abi.Text, s *state.State) map[string]abi.Text {
+	all := map[string]abi.Text{}
+	for _, variable := range (recipe.Node{Cluster: s.Cluster, Proxy: s.Setup.Proxy, Endpoint: s.Endpoint}).Environment() {
+		name, value, _ := strings.Cut(variable, "=")
+		all[name] = abi.Text{{Literal: value}}
+	}
+	maps.Copy(all, env)
+	return all
 }
 
 func hostedServer(s *state.State) string {
@@ -91,6 +106,7 @@ func (c *Cluster) planCCM(ctx context.Context, to *component, d *draft, resource
 		var s state.State
 		writer.View(func(now *state.State) {
 			s = state.State{Cluster: now.Cluster, Endpoint: now.Endpoint, ImageRegistry: now.ImageRegistry, Pins: state.Pins{Versions: now.Pins.Versions}}
+			s.Setup.Proxy = now.Setup.Proxy
 		})
 		config, err := c.ccmConfig(ctx, d.plugin, &s, resources)
 		if err != nil {

@@ -63,8 +63,12 @@ func (c *Cluster) Certificates(ctx context.Context, options CertificateOptions) 
 	if err := needsControlPlane(s); err != nil {
 		return nil, err
 	}
-	if err := c.locate(ctx, s, s.Roster.Machines); err != nil {
-		c.notice("Using the addresses on record: %v.", safe(err))
+	if o, err := c.look(ctx, ChangeOptions{}); err != nil {
+		c.notice("Using the machines' addresses on record, since the cloud could not be read: %v.", safe(err))
+	} else {
+		s = o.state
+		o.nodes.LocateWorkers(ctx)
+		o.end()
 	}
 	if s.Rotation != nil {
 		c.notice("%s", unfinishedRotation(s))
@@ -178,8 +182,12 @@ func readCertificates(ctx context.Context, s *state.State, tunnels *provision.Tu
 	var group errgroup.Group
 	group.SetLimit(machinesAtOnce)
 	for i, m := range machines {
-		if all[i].machine = m; m.Gone {
+		switch all[i].machine = m; {
+		case m.Gone:
 			all[i].err = errors.New("its server is gone")
+			continue
+		case m.SSH.Address == "":
+			all[i].err = errors.New("its address is not known")
 			continue
 		}
 		group.Go(func() error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"strings"
 )
 
@@ -43,13 +44,26 @@ func parseCertificates(output string) map[string]*x509.Certificate {
 	return found
 }
 
-// The last two serve with certificates that they made themselves, on loopback.
+// The script prints the first fault. The last two serve with certificates that they
+// made themselves, on loopback.
 const servingScript = `
-ask() { /usr/local/bin/kubectl --kubeconfig=/etc/kubernetes/admin.conf --request-timeout=5s get "$@"; }
-ask --raw=/readyz
-ask --raw=/healthz --server=https://127.0.0.1:10257 --insecure-skip-tls-verify
-ask --raw=/healthz --server=https://127.0.0.1:10259 --insecure-skip-tls-verify`
+ask() {
+	name=$1
+	shift
+	answer=$(/usr/local/bin/kubectl --kubeconfig=/etc/kubernetes/admin.conf --request-timeout=5s get "$@" 2>&1) && return
+	printf 'its %s is not ready: %s' "$name" "$(printf %s "$answer" | grep -o '\[-\][a-zA-Z/-]*' || printf %s "$answer" | tail -n 1)"
+	exit
+}
+ask 'API server' --raw=/readyz
+ask 'controller manager' --raw=/healthz --server=https://127.0.0.1:10257 --insecure-skip-tls-verify
+ask scheduler --raw=/healthz --server=https://127.0.0.1:10259 --insecure-skip-tls-verify`
 
 // Serving checks that a control plane's own API server is ready, which takes a
 // quorum of etcd, and that its controller manager and its scheduler run.
-func (c *Conn) Serving(ctx context.Context) error { return c.script(ctx, nil, nil, servingScript) }
+func (c *Conn) Serving(ctx context.Context) error {
+	var fault bytes.Buffer
+	if err := c.script(ctx, nil, &fault, servingScript); err != nil || fault.Len() == 0 {
+		return err
+	}
+	return errors.New(strings.Join(strings.Fields(fault.String()), " "))
+}

@@ -76,3 +76,9 @@ func Describe(ctx context.Context, plugin Plugin, request abi.BootstrapRequest) 
 	}
 	return response, nil
 }
+
+// LocateWorkers is [Run.Relocate] for the workers. One that the plugin cannot place
+// keeps the address that it had, if any.
+func (r *Run) LocateWorkers(ctx context.Context) {
+	_ = r.locate(ctx, func(m *state.Machine) bool { return m.Role == abi.RoleWorker && m.HasJoined() })
+}
