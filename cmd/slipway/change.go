@@ -148,6 +148,11 @@ func newChange(c *cli.Context, progress *progress, question string) *change {
 	return run
 }
 
+// options are for a command that has a [waitFlag].
+func (r *change) options() host.ChangeOptions {
+	return host.ChangeOptions{Confirm: r.confirm, Stop: r.stop, Wait: r.cli.Duration("wait")}
+}
+
 func (r *change) confirm(plan *host.Plan) error {
 	out := os.Stdout
 	if wantsJSON(r.cli) {
@@ -156,17 +161,30 @@ func (r *change) confirm(plan *host.Plan) error {
 	_, _ = fmt.Fprint(out, planText(plan, styleOf(out)))
 	if len(plan.Changes) == 0 {
 		r.progress.mute()
-	} else if !r.cli.Bool("yes") {
-		if !term.IsTerminal(int(os.Stdin.Fd())) {
-			return errors.New("nothing was changed, since there is no terminal on which to ask; pass --yes to go ahead")
-		}
-		fmt.Fprintf(os.Stderr, "\n%s? [y/N] ", r.question)
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-			return errors.New("nothing was changed, since the answer was not yes")
-		}
+	} else if err := r.ask(); err != nil {
+		return err
 	}
-	// Until here nothing has changed, so Ctrl-C may simply end the program.
+	r.catchSignals()
+	return nil
+}
+
+func (r *change) ask() error {
+	if r.cli.Bool("yes") {
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("nothing was changed, since there is no terminal on which to ask; pass --yes to go ahead")
+	}
+	fmt.Fprintf(os.Stderr, "\n%s? [y/N] ", r.question)
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed, since the answer was not yes")
+	}
+	return nil
+}
+
+// catchSignals marks the start of the work. Before it, Ctrl-C may simply end the program.
+func (r *change) catchSignals() {
 	r.began = time.Now()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -178,7 +196,6 @@ func (r *change) confirm(plan *host.Plan) error {
 		signal.Stop(signals)
 		r.cancel()
 	}()
-	return nil
 }
 
 func (r *change) finish(plan *host.Plan, err error, summary func(took time.Duration) string) error {

@@ -100,6 +100,9 @@ func candidates(c *cli.Context, l line, current string) (words []string) {
 		if cluster, err := host.Open(c.Context, file, host.Options{}); err == nil {
 			defer cluster.Close()
 			words, _ = cluster.Machines() // with no state there is nothing to offer
+			if l.command.ArgsUsage == machineOrPool {
+				words = append(words, poolsOf(cluster.Name(), words)...)
+			}
 		}
 		return words
 	}
@@ -107,4 +110,15 @@ func candidates(c *cli.Context, l line, current string) (words []string) {
 		words = append(words, command.Name)
 	}
 	return words
+}
+
+// poolsOf reads the pools from machines' names, which are CLUSTER-POOL-SUFFIX.
+func poolsOf(cluster string, machines []string) (pools []string) {
+	for _, machine := range machines {
+		rest := strings.TrimPrefix(machine, cluster+"-")
+		if end := strings.LastIndex(rest, "-"); end > 0 && !slices.Contains(pools, rest[:end]) {
+			pools = append(pools, rest[:end])
+		}
+	}
+	return pools
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,7 +67,14 @@ func planText(plan *host.Plan, s style) string {
 		return out.String() + "No changes.\n"
 	}
 	counts := map[host.Action]int{}
-	for _, change := range plan.Changes {
+	step := 0
+	for i, change := range plan.Changes {
+		if change.Step != step {
+			if step = change.Step; i > 0 {
+				out.WriteString("\n")
+			}
+			fmt.Fprintln(&out, stepHeading(plan, step, s))
+		}
 		counts[change.Action]++
 		look := looks[change.Action]
 		fmt.Fprintf(&out, "%s %s/%s", s.paint(look.colour, look.sign+" "+string(change.Action)), change.Kind, change.Name)
@@ -84,7 +92,19 @@ func planText(plan *host.Plan, s style) string {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}
 	}
-	return fmt.Sprintf("%s\nPlan: %s.\n", &out, strings.Join(parts, ", "))
+	fmt.Fprintf(&out, "\nPlan: %s.\n", strings.Join(parts, ", "))
+	if len(plan.Disturbed) > 0 {
+		fmt.Fprintf(&out, "%s %s.\n", s.paint(yellow, "Disturbed, in this order:"), strings.Join(plan.Disturbed, ", "))
+	}
+	return out.String()
+}
+
+func stepHeading(plan *host.Plan, step int, s style) string {
+	heading := fmt.Sprintf("Step %d", step)
+	if slices.ContainsFunc(plan.Changes, func(change host.Change) bool { return change.Step == step && change.Disturbs }) {
+		heading += s.paint(yellow, " (evicts pods)")
+	}
+	return heading + ":"
 }
 
 func fieldText(field host.Field, s style) string {
@@ -110,7 +130,11 @@ func planDot(name string, plan *host.Plan) string {
 	colours := map[colour]string{green: "darkgreen", yellow: "orange", red: "red"}
 	for _, change := range plan.Changes {
 		id := change.Kind + "/" + change.Name
-		fmt.Fprintf(&out, "  %q [label=%q, color=%s];\n", id, string(change.Action)+" "+id, colours[looks[change.Action].colour])
+		label := string(change.Action) + " " + id
+		if change.Step > 0 {
+			label = fmt.Sprintf("step %d: %s", change.Step, label)
+		}
+		fmt.Fprintf(&out, "  %q [label=%q, color=%s];\n", id, label, colours[looks[change.Action].colour])
 		for _, need := range change.After {
 			fmt.Fprintf(&out, "  %q -> %q;\n", need, id)
 		}
