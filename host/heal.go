@@ -3,7 +3,11 @@ package host
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/slipway/slipway/host/internal/plan"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 const (
@@ -71,15 +75,31 @@ func (o *operation) heal(ctx context.Context, timed onsets) (*HealReport, error)
 	if !d.hasWork {
 		return d.report, d.obstacle
 	}
-	plan, err := o.carryOut(ctx)
-	if plan != nil {
-		plan.Warnings = append(plan.Warnings, d.report.Warnings...)
-		d.report.Plan = *plan
+	followed, err := o.carryOut(ctx)
+	if followed != nil {
+		followed.Warnings = append(followed.Warnings, d.report.Warnings...)
+		d.report.Plan = *followed
 	}
 	if err != nil {
 		return d.report, errors.Join(repairError{err}, d.obstacle)
 	}
 	return d.report, d.obstacle
+}
+
+// spareServers keeps a repair from changing a server that it has no need of. One that
+// has stopped may be exempt, not yet due, or in a pool whose breaker is open.
+func (r *repair) spareServers(s *state.State, changes *plan.Plan) {
+	if r == nil || changes == nil {
+		return
+	}
+	for _, step := range changes.Steps {
+		if !step.IsMachine() || step.Actual == nil {
+			continue
+		}
+		if m := s.Roster.Find(step.Machine); m != nil && (m.Stage == state.Checked || slices.Contains(r.held, m.Pool)) {
+			step.Action, step.Fields = plan.Keep, nil
+		}
+	}
 }
 
 // repairError is the failure of work that was begun, as opposed to a reason not to begin.

@@ -115,7 +115,9 @@ func (o *Observed) build(want Want, step Step) {
 	revived := o.Members == nil
 	for i := range o.Machines {
 		m := &o.Machines[i]
-		m.Exists, revived, m.Starting = !m.Gone, revived || m.Starting, false
+		if m.Exists = !m.Gone; !want.RepairOnly || !m.Checked {
+			revived, m.Starting = revived || m.Starting, false
+		}
 		if !slices.Contains(step.Join, m.Name) {
 			continue
 		}

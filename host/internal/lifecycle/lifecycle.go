@@ -13,7 +13,7 @@ type Want struct {
 	Pools []Pool
 	// Surge is how many machines beyond its count a pool of workers may have in a roll.
 	Surge int
-	// RepairOnly leaves out rolls, shrinking, updates and reboots.
+	// RepairOnly leaves out rolls, shrinking, updates and reboots, and starts no node that has stopped.
 	RepairOnly bool
 	// Held names the pools that a repair leaves as they are.
 	Held []string

@@ -141,6 +141,9 @@ func TestForecastIsWhatHappens(t *testing.T) {
 func TestZonesStayEven(t *testing.T) {
 	eachSeed(t, func(tr *trial) {
 		for range 3 {
+			// A replacement keeps the order of age from being that of the zones.
+			tr.settle()
+			pick(tr.world, tr.roster...).replace = "it was asked for"
 			tr.settle()
 			for _, p := range tr.pools {
 				var sizes []int
@@ -200,7 +203,7 @@ func (tr *trial) disturb() {
 		return
 	}
 	s := pick(tr.world, tr.roster...)
-	what := pick(tr.world, "deleted", "deleted", "stopped", "kubelet", "etcd", "its SSH", "all SSH", "the API", "mended", "mended")
+	what := pick(tr.world, "deleted", "deleted", "stopped", "kubelet", "all kubelets", "etcd", "its SSH", "all SSH", "the API", "mended", "mended")
 	switch {
 	case !s.exists():
 		return
@@ -210,6 +213,10 @@ func (tr *trial) disturb() {
 		s.stopped = true
 	case what == "kubelet" && s.role != abi.RoleBastion:
 		s.badKubelet = true
+	case what == "all kubelets" && s.role != abi.RoleBastion:
+		for _, other := range tr.roster {
+			other.badKubelet = other.badKubelet || other.pool == s.pool && other.exists()
+		}
 	case what == "etcd" && s.isControlPlane():
 		s.badEtcd = true
 	case what == "its SSH":

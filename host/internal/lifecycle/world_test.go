@@ -330,9 +330,8 @@ func (w *world) build(r *run, step lifecycle.Step) bool {
 		if w.fails() {
 			return false
 		}
-		if !slices.Contains(r.held, s.pool) {
-			s.made, s.stopped = true, false
-		}
+		s.made = true
+		s.stopped = s.stopped && r.repairOnly && (s.checked || slices.Contains(r.held, s.pool))
 	}
 	for _, s := range w.retired {
 		if w.fails() {
