@@ -44,10 +44,10 @@ func healCommand() *cli.Command {
 func watchHealth(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 	run := newChange(c, progress, "Watch "+cluster.Name()+", and replace its unhealthy machines without asking again")
 	defer run.cancel()
-	standing := host.Change{Action: host.Replace, Kind: "machine", Name: "*", Reason: "whenever it is unhealthy"}
-	if err := run.confirm(&host.Plan{Changes: []host.Change{standing}}); err != nil {
+	if err := run.ask(); err != nil {
 		return err
 	}
+	run.catchSignals()
 	say := func(out *os.File, text string) {
 		for line := range strings.Lines(text) {
 			_, _ = fmt.Fprint(out, time.Now().UTC().Format(time.RFC3339), " ", line)
