@@ -28,6 +28,8 @@ func TestScripts(t *testing.T) {
 	check(t, os.Chmod(shared, 0o755))
 	program, cache := testcli.Build(t, shared, nil), filepath.Join(shared, "cache")
 	warm(t, program, cache)
+	samples, err := filepath.Abs("../host/internal/backup/testdata")
+	check(t, err)
 
 	testscript.Run(t, testscript.Params{
 		Dir:                ".",
@@ -42,6 +44,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("KUBECONFIG", filepath.Join(env.WorkDir, "kubeconfig"))
 			env.Setenv("SLIPWAY_LOCAL_DIR", filepath.Join(env.WorkDir, "local"))
 			env.Setenv("TERM", "xterm")
+			env.Setenv("SAMPLES", samples)
 			if err := startCloud(env); err != nil {
 				return err
 			}
