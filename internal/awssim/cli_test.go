@@ -38,7 +38,10 @@ func newProject(t *testing.T, suite conformance.Suite, url string, user awssim.U
 	t.Cleanup(stray.Close)
 	maps.Copy(p.env, credentialsOf(user))
 	maps.Copy(p.env, map[string]string{"HOME": t.TempDir(), "XDG_CACHE_HOME": filepath.Join(suite.Dir, "cache"), "HTTP_PROXY": stray.URL, "HTTPS_PROXY": stray.URL})
-	file := "name = 'prod'\nprovider = 'aws'\ntags.team = 'first team'\nworkers.general.count = 1\n" + region + files[variant] + extra
+	file := "name = 'prod'\nprovider = 'aws'\ntags.team = 'first team'\n" + region + files[variant] + extra
+	if variant != full { // whose pool is an inline table
+		file += "workers.general.count = 1\n"
+	}
 	if err := os.WriteFile(filepath.Join(p.dir, "cluster.toml"), []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}

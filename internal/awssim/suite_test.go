@@ -29,6 +29,7 @@ var provider = conformance.Provider{
 	New:           func(options conformance.Options) (conformance.Cloud, error) { return newCloud(options), nil },
 	Credentials:   credentialsOf(operator),
 	Variants:      []conformance.Variant{conformance.Private, conformance.Shared, full, internal},
+	FormerPool:    "type = 'm6g.large'\nimage = 'debian-13-*'\ndisk_gb = 21\nzones = ['" + awssim.Region + "d']",
 	UserDataLimit: awssim.UserDataLimit,
 }
 
@@ -97,6 +98,8 @@ func (c *cloud) SetQuota(machines int) string {
 	return awssim.QuotaMessage
 }
 
+func (c *cloud) Withdraw() { c.Sim.Withdraw("m6g.large", "debian-13-") }
+
 func (c *cloud) Inventory() (all []conformance.Resource) {
 	for _, r := range c.Sim.Inventory() {
 		all = append(all, conformance.Resource{Kind: r.Kind, ID: r.ID, Name: r.Name, Owner: r.Tags[sdk.LabelID], Content: r.Content})
@@ -135,7 +138,7 @@ network.nodes = "172.20.0.0/16"
 network.ssh_from = [%[2]q]
 network.allow = [{ port = 9100, from = %[3]q }, { protocol = "udp", port = "30000-32767", from = %[3]q }, { protocol = "icmp", from = %[3]q }]
 control_plane = { type = "m6i.xlarge", disk_gb = 55, image = "debian-13-*" }
-workers.general = { type = "m7g.large", disk_gb = 55, zones = ["%[4]sc"], cloud = { metadata_hops = 2 } }
+workers.general = { count = 1, type = "m7g.large", disk_gb = 55, zones = ["%[4]sc"], cloud = { metadata_hops = 2 } }
 `, extraPolicy, office, monitor, awssim.Region),
 }
 

@@ -24,6 +24,9 @@ type Provider struct {
 	Credentials map[string]string
 	// Variants are those that [Cloud.File] knows beside [Default].
 	Variants []Variant
+	// FormerPool is the TOML of a pool whose machines differ from the default's
+	// in all that they can: type, architecture, image, disk and zone.
+	FormerPool string
 	// UserDataLimit is the most bytes of decoded user data that the cloud takes.
 	UserDataLimit int
 	// Inapplicable gives, by name, the reason for each scenario that cannot
@@ -90,6 +93,9 @@ type Cloud interface {
 	// SetQuota limits how many machines exist at once, and zero lifts the limit.
 	// It returns words that the body of the cloud's refusal has.
 	SetQuota(machines int) (message string)
+	// Withdraw takes the type and the image of [Provider.FormerPool] off offer.
+	// Machines that have them go on running.
+	Withdraw()
 	// Plant adds to the cloud behind Slipway's back. The suite learns what was
 	// added from the inventory.
 	Plant(Planting, Cluster) error

@@ -87,9 +87,10 @@ func merge(into, from table) {
 
 // stored is what the suite reads of a cluster's state.
 type stored struct {
-	Cluster struct{ ID string }
-	Roster  struct{ Machines []struct{ Name string } }
-	Secrets []byte
+	Cluster  struct{ ID string }
+	Roster   struct{ Machines []struct{ Name string } }
+	Endpoint struct{ External, Internal string }
+	Secrets  []byte
 }
 
 func (c *cluster) statePath() string { return filepath.Join(c.dir, ".slipway", c.Name, "state.json") }

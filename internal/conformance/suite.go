@@ -65,6 +65,8 @@ var scenarios = [][]scenario{{
 	{"22-foreign-rule", foreignRule},
 	{"drift", drift},
 	{"offline", offline},
+	{"roll", roll},
+	{"shrink", shrink},
 	{"size", size},
 }, {
 	{"21-lag", lag},

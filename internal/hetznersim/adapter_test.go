@@ -28,6 +28,7 @@ func TestConformanceHetzner(t *testing.T) {
 		New:           newProject,
 		Credentials:   map[string]string{"HCLOUD_TOKEN": token},
 		Variants:      []conformance.Variant{conformance.Private, conformance.Shared, full, hidden},
+		FormerPool:    "type = 'cax11'\nimage = 'debian-12'\nzones = ['hel1']",
 		UserDataLimit: 32 << 10,
 	})
 }
@@ -129,4 +130,8 @@ func (p *project) SetQuota(machines int) string {
 		}
 	})
 	return "server limit reached"
+}
+
+func (p *project) Withdraw() {
+	p.cloud.Change(func(c *hetznersim.Conditions) { c.Withdrawn = []string{"cax11", "debian-12"} })
 }

@@ -53,7 +53,7 @@ func TestConformanceCatchesFaults(t *testing.T) {
 		{"11-quota", "retries", `asked for again`},
 		{"11-quota", "own-words", `want a failure with the cloud's message`},
 		{"11-quota", "no-mend", `does not say what to do next`},
-		{"11-unknown-type", "", `want a quick failure before any write`},
+		{"11-unknown-type", "any-type", `want a quick failure before any write`},
 		{"11-credentials/wrong", "", `want one of the cloud's messages \["the token is unknown"\], and then what to do`},
 		{"12-user-data/default", "join-token", `holds a join token`},
 		{"13-canaries", "keeps-key", `the file \.slipway/.* holds \["state\.host_keys`},
@@ -64,6 +64,8 @@ func TestConformanceCatchesFaults(t *testing.T) {
 		{"22-foreign-rule", "", `(?s)with a foreign rule, the plan is not empty.*198\.51\.100\.77`},
 		{"drift/machine.running", "blind", `does not show the drift`},
 		{"drift/machine.running", "forgotten-drift", `network\.range is compared, but has no drift`},
+		{"roll/calm", "only-disowns", `after a roll, these are left of prod-`},
+		{"shrink", "only-disowns", `after shrinking, the cloud has .*machines:10`},
 		// These two do not apply to the real plugin, so it cannot show that they can pass.
 		{"15-ccm", "", ""},
 		{"21-lag", "", ""},
@@ -108,7 +110,7 @@ func buildFaulty(t *testing.T, dir string) []byte {
 	check(err)
 	replace := map[string]string{}
 	for name, source := range map[string][]byte{
-		"main.go":   bytes.Replace(main, []byte("sdk.Plugin{"), []byte("sdk.Plugin{CCM: ccm,"), 1),
+		"main.go":   bytes.Replace(main, []byte("Validate:  validate,"), []byte("Validate: careless, CCM: ccm,"), 1),
 		"faults.go": faults,
 	} {
 		replace[filepath.Join(plugin, name)] = filepath.Join(dir, name)

@@ -29,12 +29,12 @@ func local() conformance.Provider {
 		Name:          "local",
 		New:           func(options conformance.Options) (conformance.Cloud, error) { return newCloud(options), nil },
 		Variants:      []conformance.Variant{full},
+		FormerPool:    "type = '2gb'\nzones = ['former']",
 		UserDataLimit: 1 << 20, // the API's limit on a request
 		Inapplicable: map[string]string{
 			"01-sweep":          "no controller makes anything in this cloud",
 			"02-shared-network": "each cluster has a network of its own",
 			"11-credentials":    "there is no account",
-			"11-unknown-type":   "machines have no types",
 			"21-lag":            "lists never lag",
 			"22-foreign-rule":   "there are no firewalls",
 		},
@@ -119,6 +119,9 @@ func (c *cloud) ReadBack(_ context.Context, _ string, cluster conformance.Cluste
 		if !r.Running || !r.Labels.Match(cluster.Tags) || r.Network != networks[0].Name && r.Name != networks[0].Name {
 			faults = append(faults, fmt.Errorf("%s is stopped, untagged or on another network: %+v", r.Name, r))
 		}
+		if r.MemoryGB != 0 {
+			faults = append(faults, fmt.Errorf("%s has a cap on its memory", r.Name))
+		}
 		if r.Labels.Match(balancers[0].Selector) {
 			targets++
 		}
@@ -133,6 +136,9 @@ func (c *cloud) SetQuota(machines int) string {
 	c.Cloud.SetQuota(machines)
 	return "has no room for another machine"
 }
+
+// Withdraw has nothing to do: this cloud has no catalogue.
+func (c *cloud) Withdraw() {}
 
 func (c *cloud) Plant(what conformance.Planting, cluster conformance.Cluster) error {
 	var faults []error

@@ -1,7 +1,7 @@
 package main
 
 // This file is laid over plugins/local, and its init runs before that of main.go.
-// It adds a CCM, a token, an allowance for lag, two keys that it ignores, and the
+// It adds a CCM, a token, an allowance for lag, a key that it ignores, and the
 // key `fault` in [cloud], which switches on a mistake that a plugin's author can make.
 
 import (
@@ -22,7 +22,7 @@ func has(cluster abi.Cluster, fault string) bool {
 func init() {
 	manifest.Config = append(manifest.Config, abi.ConfigKey{Name: "fault", Type: abi.TypeString, Help: "the mistake to make"})
 	manifest.ListLagMS = 3500
-	manifest.Supports = append(manifest.Supports, abi.KeyPoolType, abi.KeyNetworkSSHFrom)
+	manifest.Supports = append(manifest.Supports, abi.KeyNetworkSSHFrom)
 	manifest.Permissions.Credentials = []abi.Credential{{Name: "token", Scheme: abi.SchemeBearer, Env: []string{"ACME_TOKEN"}}}
 	endpoint := &manifest.Permissions.Endpoints[0]
 	endpoint.Credential, endpoint.Service, endpoint.URL = "token", "", "https://api.acme.example"
@@ -107,6 +107,13 @@ func spoilMachines(sound sdk.Kind[machineSpec, outputs]) {
 		}
 		return made, err
 	}
+	machine.Delete = func(w sdk.Write[machineSpec, outputs]) (string, error) {
+		if !has(w.Cluster, "only-disowns") {
+			return sound.Delete(w)
+		}
+		_, err := write("PATCH", machines+"/"+w.Actual.ID, patch{RemoveLabels: ownLabels})
+		return "", err
+	}
 	machine.Update = func(w sdk.Write[machineSpec, outputs]) (result, error) {
 		for key := range w.Actual.Spec.Tags {
 			if _, ours := w.Spec.Tags[key]; !ours && has(w.Cluster, "replaces-tags") {
@@ -115,6 +122,16 @@ func spoilMachines(sound sdk.Kind[machineSpec, outputs]) {
 		}
 		return sound.Update(w)
 	}
+}
+
+// careless lets any type pass.
+func careless(req abi.ValidateRequest) []abi.Problem {
+	for i := range req.Pools {
+		if has(req.Cluster, "any-type") {
+			req.Pools[i].Settings.Type = ""
+		}
+	}
+	return validate(req)
 }
 
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
