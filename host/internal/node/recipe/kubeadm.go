@@ -112,6 +112,10 @@ const schedulerConfig = `{
 }
 `
 
+// Its /readyz then fails for as long as another scheduler leads, since that waits for the caches.
+const schedulerPatch = `{"spec": {"containers": [{"name": "kube-scheduler", "readinessProbe": {"httpGet": {"path": "/healthz"}}}]}}
+`
+
 func (n Node) kubeadm(endpoint abi.EndpointResponse, config string, run protocol.Kubeadm) protocol.Plan {
 	name := "kubeadm " + run.Args[0]
 	run.Args = append(run.Args, "--config", configPath)

@@ -45,8 +45,9 @@ func (n Node) patchFiles() []abi.File {
 		{Path: patchesPath + "/kubeletconfiguration1+merge.json", Content: n.Tuning[state.Kubelet].Patch, Mode: 0o600},
 	}
 	if n.isControlPlane() {
+		files = append(files, abi.File{Path: patchesPath + "/kube-scheduler+strategic.json", Content: schedulerPatch})
 		for _, component := range StaticPods {
-			files = append(files, abi.File{Path: patchesPath + "/" + component + "+strategic.json", Content: n.Tuning[component].Patch, Mode: 0o600})
+			files = append(files, abi.File{Path: patchesPath + "/" + component + "1+strategic.json", Content: n.Tuning[component].Patch, Mode: 0o600})
 		}
 	}
 	return files
