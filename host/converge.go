@@ -62,10 +62,10 @@ func (o *operation) carryOut(ctx context.Context) (_ *Plan, err error) {
 			return report, err
 		}
 	}
-	if err := o.converge(ctx); err != nil || o.repair != nil || o.cloudOnly() {
+	if err := o.converge(ctx); err != nil || o.repair != nil || o.cloudOnly() && o.state.Initialised {
 		return report, err
 	}
-	return report, o.writer.Update(func(s *state.State) { s.Restore, s.Roster.Vacancies = nil, nil })
+	return report, o.writer.Update(func(s *state.State) { s.Restore, s.Requests, s.Roster.Vacancies = nil, nil, nil })
 }
 
 // converge takes one step after another, each chosen from what is seen then.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -22,40 +23,49 @@ type ReplaceOptions struct {
 // Replace rolls new machines in for a pool, or for one machine, named as for [Cluster.SSH].
 // It leaves changes to the cluster file alone, and returns the plan that it followed.
 func (c *Cluster) Replace(ctx context.Context, target string, options ReplaceOptions) (*Plan, error) {
-	return c.roll(ctx, "replace", options.ChangeOptions, func(s *state.State) error {
+	return c.roll(ctx, "replace", target, options.ChangeOptions, func(s *state.State, machines []*state.Machine) error {
 		if options.RefreshImage {
 			maps.DeleteFunc(s.Cluster.Pins, func(key, _ string) bool { return strings.HasPrefix(key, abi.ImagePin) })
 		}
-		machines, err := c.unmarked(s, target, func(m *state.Machine) bool { return m.Replace != "" })
 		for _, machine := range machines {
 			machine.Replace = "a replacement was asked for"
 		}
-		return err
+		return nil
 	})
 }
 
 // Reboot drains and reboots one machine, or a pool's one at a time. It is otherwise like [Cluster.Replace].
 func (c *Cluster) Reboot(ctx context.Context, target string, options ChangeOptions) (*Plan, error) {
-	return c.roll(ctx, "reboot", options, func(s *state.State) error {
-		machines, err := c.unmarked(s, target, func(m *state.Machine) bool { return m.Reboot != nil })
+	return c.roll(ctx, "reboot", target, options, func(_ *state.State, machines []*state.Machine) error {
 		for _, machine := range machines {
 			if !machine.HasJoined() {
 				return errors.New(machine.Name + " is not set up yet; finish it with `slipway apply`")
 			}
-			machine.Reboot = &state.Reboot{}
+			machine.Reboot = cmp.Or(machine.Reboot, &state.Reboot{})
 		}
-		return err
+		return nil
 	})
 }
 
 // roll puts on record what is asked for, so that any later command can finish it.
-func (c *Cluster) roll(ctx context.Context, command string, options ChangeOptions, mark func(*state.State) error) (*Plan, error) {
+// If it is on record already, mark is given no machines.
+func (c *Cluster) roll(ctx context.Context, command, target string, options ChangeOptions, mark func(*state.State, []*state.Machine) error) (*Plan, error) {
 	o, err := c.beginFrom(ctx, command, options, func() (*state.State, error) {
 		s, err := c.unsealed()
 		if err != nil {
 			return nil, err
 		}
-		return s, mark(s)
+		request := state.Request{Command: command, Target: target}
+		if slices.Contains(s.Requests, request) {
+			c.notice("An earlier `%s %s` was cut short, so only what it left is done now.", command, target)
+			return s, mark(s, nil)
+		}
+		machines, err := findMachines(s.Roster.Machines, target)
+		if err != nil {
+			return nil, err
+		}
+		s.Requests = append(s.Requests, request)
+		return s, mark(s, machines)
 	})
 	if err != nil {
 		return nil, safe(err)
@@ -65,19 +75,11 @@ func (c *Cluster) roll(ctx context.Context, command string, options ChangeOption
 	return report, safe(err)
 }
 
-// unmarked returns the machines that a target names, or none if an earlier command has some of them still to do.
-func (c *Cluster) unmarked(s *state.State, target string, marked func(*state.Machine) bool) ([]*state.Machine, error) {
-	machines := slices.DeleteFunc(slices.Clone(s.Roster.Machines), func(m *state.Machine) bool { return m.Pool != target })
-	if len(machines) == 0 {
-		machine, err := findMachine(s.Roster.Machines, target)
-		if err != nil {
-			return nil, err
-		}
-		machines = append(machines, machine)
+// findMachines returns a pool's machines, or else the one that is named.
+func findMachines(all []*state.Machine, target string) ([]*state.Machine, error) {
+	if pool := slices.DeleteFunc(slices.Clone(all), func(m *state.Machine) bool { return m.Pool != target }); len(pool) > 0 {
+		return pool, nil
 	}
-	if slices.ContainsFunc(machines, marked) {
-		c.notice("An earlier command began this for %s, so only what it left is done now.", target)
-		return nil, nil
-	}
-	return machines, nil
+	machine, err := findMachine(all, target)
+	return []*state.Machine{machine}, err
 }

@@ -119,6 +119,7 @@ func (o *operation) diff(ctx context.Context, s *state.State) (*plan.Model, *pla
 		retired = append(retired, machine.Name)
 	}
 	changes, err := plan.Diff(model, o.survey.world, o.spec.Lifecycle, s.Owned, retired...)
+	o.repair.spareServers(s, changes)
 	return model, changes, err
 }
 

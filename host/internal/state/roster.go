@@ -89,6 +89,12 @@ type Machine struct {
 	Gone bool `json:"-"`
 }
 
+// Request is a command for a machine or a pool, as it was given.
+type Request struct {
+	Command string `json:"command"`
+	Target  string `json:"target"`
+}
+
 // Reboot is a reboot that has been asked for.
 type Reboot struct {
 	// Marked says that the boot which is to end has been marked, so that the next can be told from it.

@@ -46,6 +46,8 @@ type State struct {
 	// Restore is set while a restore is unfinished, and Rotation while a rotation is.
 	Restore  *Restore  `json:"restore,omitempty"`
 	Rotation *Rotation `json:"rotation,omitempty"`
+	// Requests are unfinished. Giving one again goes on with it, and does not start over.
+	Requests []Request `json:"requests,omitempty"`
 	// Destroying says that a destroy has begun, which explains an empty cloud.
 	Destroying bool    `json:"destroying,omitempty"`
 	Roster     Roster  `json:"roster"`
