@@ -89,26 +89,15 @@ func (o *operation) rejoin(ctx context.Context, note func(string)) error {
 	}); err != nil {
 		return err
 	}
-
-	failures := make([]error, len(workers))
-	var group errgroup.Group
-	group.SetLimit(workersAtOnce)
-	for i, m := range workers {
-		group.Go(func() error {
-			failures[i] = o.rejoinWorker(ctx, m, ranges[m.Node], func(text string) { note(m.Name + ": " + text) })
-			if errors.Is(failures[i], graph.ErrStopped) {
-				return failures[i]
-			}
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
+	failures, err := o.rejoinWorkers(ctx, workers, ranges, note)
+	if err != nil {
 		return err
 	}
-	for i, m := range workers {
-		if failures[i] != nil {
-			o.notice("The restore goes on without %s: %v. Run `slipway replace %[1]s` afterwards, since its pod network may be out of date.", m.Name, failures[i])
+	if then.Secrets.PKI.Kubernetes.Trusted() != s.Secrets.PKI.Kubernetes.Trusted() {
+		if err := o.nodes.Await(ctx, note, func(ctx context.Context) error { return retrust(ctx, api, s) }); err != nil {
+			return err
 		}
+		o.notice("The CAs were rotated after the backup. Restart those of your pods that call the API, since they may have started with the old CA.")
 	}
 	o.run.unbuilt = true
 	return o.writer.Update(func(s *state.State) {
@@ -137,6 +126,42 @@ func forgetNodes(ctx context.Context, api *kube.Client, now, then state.Roster) 
 		}
 	}
 	return nil
+}
+
+// retrust restarts the cluster's own pods, once those that start get today's CA and not the backup's.
+func retrust(ctx context.Context, api *kube.Client, s *state.State) error {
+	if err := api.RootCAPublished(ctx, s.Secrets.PKI.Kubernetes.Trusted()); err != nil {
+		return err
+	}
+	done := map[string]bool{}
+	for _, workload := range ownWorkloads(s) {
+		if !done[workload.Namespace] {
+			if err := api.DeletePods(ctx, workload.Namespace); err != nil {
+				return err
+			}
+		}
+		done[workload.Namespace] = true
+	}
+	return nil
+}
+
+// rejoinWorkers passes over a worker that is down or broken, and returns each one's failure.
+func (o *operation) rejoinWorkers(ctx context.Context, workers []*state.Machine, ranges map[string]string, note func(string)) ([]error, error) {
+	failures := make([]error, len(workers))
+	var group errgroup.Group
+	group.SetLimit(workersAtOnce)
+	for i, m := range workers {
+		group.Go(func() error {
+			err := o.rejoinWorker(ctx, m, ranges[m.Node], func(text string) { note(m.Name + ": " + text) })
+			if err == nil || ctx.Err() != nil || errors.Is(err, graph.ErrStopped) {
+				return err
+			}
+			failures[i] = err
+			o.notice("The restore goes on without %s: %v. Run `slipway replace %[1]s` afterwards, since its pod network may be out of date.", m.Name, err)
+			return nil
+		})
+	}
+	return failures, group.Wait()
 }
 
 func (o *operation) rejoinWorker(ctx context.Context, m *state.Machine, pods string, note func(string)) error {

@@ -36,3 +36,9 @@ func (c *Client) ForgetNode(ctx context.Context, name string) error {
 	}
 	return ctx.Err()
 }
+
+// DeletePods deletes a namespace's pods but for the control plane's. Unlike a
+// rolling restart, that is not held up by a node that is down.
+func (c *Client) DeletePods(ctx context.Context, namespace string) error {
+	return c.request(http.MethodDelete).Namespace(namespace).Resource("pods").Param("labelSelector", "tier!=control-plane").Do(ctx).Error()
+}
