@@ -67,7 +67,7 @@ func (u *update) node(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := u.carryOut(ctx, n.Stage()); err != nil {
+	if err := u.carryOut(ctx, n.Stage(u.changes(versionPart))); err != nil {
 		return err
 	}
 	// Up to here, as when a download fails, an upgrade can still be called off.

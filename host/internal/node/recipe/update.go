@@ -43,9 +43,9 @@ func (n Node) updateFile() abi.File {
 	return abi.File{Path: updatePath, Content: n.initDocuments(n.clusterConfiguration(n.Endpoint), nil), Mode: 0o600}
 }
 
-// Stage writes the node's settings, and gets what a control plane's pods need. It
-// comes after [Node.Prepare], and changes nothing that runs.
-func (n Node) Stage() protocol.Plan {
+// Stage writes the node's settings and a control plane's manifests, and pulls the images
+// of an upgrade. It comes after [Node.Prepare], and changes nothing that runs.
+func (n Node) Stage(upgrade bool) protocol.Plan {
 	var steps []protocol.Step
 	for _, file := range n.patchFiles() {
 		steps = append(steps, fileStep("write "+file.Path, file))
@@ -60,7 +60,7 @@ func (n Node) Stage() protocol.Plan {
 		initPhase("write etcd's manifest", "etcd", "local", "--dry-run"),
 		initPhase("write the control plane's manifests", "control-plane", "all", "--dry-run"),
 	)
-	if !n.Offline {
+	if upgrade && !n.Offline {
 		steps = append(steps, always("pull the images", "kubeadm", "config", "images", "pull", "--config", updatePath))
 	}
 	plan := n.inTurn(steps...)
