@@ -68,6 +68,9 @@ func planText(plan *host.Plan, s style) string {
 	}
 	counts := map[host.Action]int{}
 	step := 0
+	if plan.Changes[0].Step == 0 && plan.Changes[len(plan.Changes)-1].Step > 0 {
+		out.WriteString("First:\n")
+	}
 	for i, change := range plan.Changes {
 		if change.Step != step {
 			if step = change.Step; i > 0 {
