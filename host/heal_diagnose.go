@@ -120,7 +120,7 @@ func vitalsOf(machine *state.Machine, v vitals) lifecycle.Vitals {
 	_, exempt := node.Annotations[lifecycle.ExemptAnnotation]
 	m := lifecycle.Vitals{
 		Name: machine.Name, Pool: machine.Pool, Role: machine.Role, Created: machine.Created, Repairs: machine.Repairs,
-		Gone: machine.Gone, Checked: machine.Stage == state.Checked, HasNode: hasNode, Exempt: exempt,
+		Gone: machine.Gone, Checked: machine.Stage == state.Checked, HasNode: hasNode, Exempt: exempt, Registered: node.Created,
 	}
 	for _, condition := range node.Conditions {
 		m.Conditions = append(m.Conditions, lifecycle.Condition{Type: condition.Type, Status: condition.Status, Since: condition.Since})

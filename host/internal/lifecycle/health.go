@@ -16,6 +16,8 @@ const (
 	// settling is the most that a kubelet is given to correct what its Node has said
 	// since before the API server returned. It reports every ten seconds.
 	settling = time.Minute
+	// warmUp is how long a new control plane's components may take to be ready, after it has joined.
+	warmUp = 2 * time.Minute
 	// The wait before a replacement is itself replaced doubles from the first to the last.
 	firstBackOff, lastBackOff = time.Minute, time.Hour
 	// proven is how long a replacement must last for its failure to count as a first.
@@ -65,7 +67,9 @@ type Vitals struct {
 	Repairs int
 
 	HasNode, Exempt bool
-	Conditions      []Condition
+	// Registered is when its Node was made.
+	Registered time.Time
+	Conditions []Condition
 	// Etcd and Component belong to a control plane that has joined.
 	Etcd, Component Fault
 }
@@ -116,8 +120,11 @@ func Judge(p Policy, c Checkup) []Finding {
 		machines[m.Pool]++
 		if f, ok := p.examine(c, m); ok {
 			// Those not yet due count too. Or the first victim of a wide outage would be
-			// replaced in the seconds before the others came due.
-			unhealthy[m.Pool]++
+			// replaced in the seconds before the others came due. But components restart
+			// whenever etcd loses a leader, which must not keep that one from being replaced.
+			if f.Rank != RankComponent || !c.Now.Before(f.Due) {
+				unhealthy[m.Pool]++
+			}
 			findings = append(findings, f)
 		}
 	}
@@ -213,7 +220,9 @@ func (p Policy) symptoms(c Checkup, m Vitals) []symptom {
 		}
 	}
 	lasting(m.Etcd, RankEtcd, p.UnhealthyAfter)
-	lasting(m.Component, RankComponent, p.UnhealthyAfter)
+	if c.Now.Sub(m.Registered) >= warmUp {
+		lasting(m.Component, RankComponent, p.UnhealthyAfter)
+	}
 	if m.Checked {
 		return found
 	}

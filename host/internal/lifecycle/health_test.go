@@ -90,6 +90,7 @@ func TestJudgeOneMachine(t *testing.T) {
 
 		{"etcd, on a ready Node", controlPlane, func(p patient) { p.Etcd = lifecycle.Fault{Reason: "etcd", Since: ago(5 * m)} }, "repair 1: etcd"},
 		{"a component that restarts", controlPlane, func(p patient) { p.Component = lifecycle.Fault{Reason: "scheduler", Since: ago(m)} }, "in 4m: scheduler"},
+		{"a component that is yet to start", controlPlane, func(p patient) { p.Component.Reason, p.Registered = "scheduler", ago(m) }, ""},
 		{"a fault with no date", controlPlane, func(p patient) { p.Etcd.Reason = "etcd" }, "in 5m, untimed: etcd"},
 
 		{"a replacement fails", worker, func(p patient) { p.starting(10 * m); p.Repairs = 1 }, "in 1m: it had no Node 10m after it started"},
@@ -160,6 +161,17 @@ func TestBreaker(t *testing.T) {
 			if f.Repair != (c.held == "") || !strings.Contains(f.Held, c.held) {
 				t.Errorf("%+v: got %+v", c, f)
 			}
+		}
+	}
+}
+
+func TestRestartingComponentLeavesBreakerClosed(t *testing.T) {
+	for since, repaired := range map[time.Duration]bool{time.Second: true, time.Hour: false} {
+		cluster := checkup(abi.RoleControlPlane, 3)
+		cluster.Machines[0].Gone = true
+		cluster.Machines[1].Component = lifecycle.Fault{Reason: "scheduler", Since: ago(since)}
+		if f := lifecycle.Judge(policy(), cluster)[0]; f.Repair != repaired {
+			t.Errorf("with another's component down for %s: got %+v", since, f)
 		}
 	}
 }
