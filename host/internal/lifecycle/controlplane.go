@@ -72,7 +72,11 @@ func (c cluster) leftovers() (steps []*Step) {
 
 func (c cluster) removeBroken() *Step {
 	machines := filter(c.Machines, isControlPlane)
-	broken := filter(machines, func(m Machine) bool { return m.Joined && (m.Unhealthy != "" || m.Gone && !c.want.RepairOnly) })
+	broken := filter(machines, func(m Machine) bool {
+		// No successor could join while the member of one that is to be replaced is down.
+		dead := m.Gone || m.Replace && c.Members != nil && !c.inEtcd(m)
+		return m.Joined && (m.Unhealthy != "" || dead && !c.want.RepairOnly)
+	})
 	if len(broken) == 0 {
 		return nil
 	}

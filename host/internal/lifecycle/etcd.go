@@ -76,6 +76,10 @@ func (c cluster) needQuorum() *Step {
 	if c.Unbuilt && !c.want.RepairOnly && (len(starting) > 0 || c.Members == nil) {
 		return c.build() // a firewall may be what is in the way
 	}
+	// Only a quorum has a leader, so all the data is there, and a restore would lose some.
+	if slices.ContainsFunc(c.Members, func(m Member) bool { return m.Leader }) {
+		return &Step{Action: Refuse, Reason: "etcd has a leader but no healthy voter, as after an alarm; `slipway status` shows the cause and the mend"}
+	}
 	cause := "no control plane answers"
 	if c.Members != nil {
 		cause = "etcd has no quorum"

@@ -92,7 +92,7 @@ func (o *Observed) assume(want Want, step Step, name func(pool, zone string) str
 	case Backup:
 		o.BackupDue = false
 	case Update:
-		if !survey(want, *o).hasQuorum() {
+		if !survey(want, *o).hasQuorum() || isControlPlane(*m) && !o.API {
 			*o = o.Hopeful()
 			m = &o.Machines[at]
 		}

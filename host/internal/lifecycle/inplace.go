@@ -28,7 +28,9 @@ func (c cluster) update(machines []Machine) *Step {
 	if c.BackupDue {
 		return &Step{Action: Backup, Reason: "an upgrade is about to begin"}
 	}
-	if step := c.drain(m, m.Stale.Reason); step != nil && m.Stale.Drain {
+	// A control plane that was drained for its update may have no API server until that ends.
+	stranded := isControlPlane(m) && m.Updating && m.Cordoned && !c.API
+	if step := c.drain(m, m.Stale.Reason); step != nil && m.Stale.Drain && !stranded {
 		return step
 	}
 	return act(Update, m, m.Stale.Reason)

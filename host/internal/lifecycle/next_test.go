@@ -48,7 +48,7 @@ func (s *scene) stop(names ...string) {
 	}
 	s.API = 2*healthy > len(s.Members)
 	for i, member := range s.Members {
-		s.Members[i].Healthy = member.Healthy && s.API
+		s.Members[i].Healthy, s.Members[i].Leader = member.Healthy && s.API, member.Leader && s.API
 	}
 	for i, m := range s.Machines {
 		s.Machines[i].Ready = m.Ready && s.API && !slices.Contains(names, m.Name)
@@ -107,6 +107,11 @@ func TestRules(t *testing.T) {
 		{"replace the only control plane", 1, 0, func(s *scene) { s.machine("cp1").Outdated = "old" }, "join new1, move cp1, drain cp1, remove cp1, retire cp1"},
 		{"keep the API's address", 1, 0, func(s *scene) { s.machine("cp1").Outdated, s.want.Pinned = "old", true }, "refuse: cp1 would have to be replaced..."},
 		{"no roll with a member down", 3, 0, func(s *scene) { s.machine("cp1").Outdated = "old"; s.stop("cp3") }, "wait: no control plane can join: the etcd member cp3..."},
+		{"replace a control plane that is down", 3, 0, func(s *scene) {
+			s.machine("cp2").Outdated, s.machine("cp2").Replace = "asked", true
+			s.stop("cp2")
+		}, "drain cp2, remove cp2, retire cp2, join new1"},
+		{"an alarm is no reason to restore", 1, 0, func(s *scene) { s.Members[0].Healthy = false }, "refuse: etcd has a leader but no healthy voter..."},
 		{"a join that left a learner", 3, 0, func(s *scene) {
 			s.machine("cp3").Joined, s.machine("cp3").Checked, s.Members[2].Learner = false, false, true
 		}, "condemn cp3, drain cp3, remove cp3, retire cp3, join new1"},
@@ -130,6 +135,10 @@ func TestRules(t *testing.T) {
 			s.machine("cp1").Stale.Reason, s.machine("cp1").Updating, s.Unbuilt = "old", true, true
 			s.stop("cp1")
 		}, "update cp1"},
+		{"an upgrade that stopped the only API server", 1, 0, func(s *scene) {
+			m := s.machine("cp1")
+			m.Stale, m.Updating, m.Cordoned, m.Ready, s.API = lifecycle.Staleness{Reason: "old", Drain: true}, true, true, false, false
+		}, "update cp1, uncordon cp1"},
 		{"the only control plane is rebooting", 1, 0, func(s *scene) {
 			s.machine("cp1").Reboot, s.machine("cp1").Cordoned = true, true
 			s.stop("cp1")
