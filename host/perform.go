@@ -123,6 +123,16 @@ func (o *operation) controlPlaneIsStale() bool {
 	})
 }
 
+// unreadyControlPlanes goes by the last vitals, and names none if those had no Nodes.
+func (o *operation) unreadyControlPlanes() (names []string) {
+	for _, m := range o.state.Roster.Machines {
+		if m.Role == abi.RoleControlPlane && o.run.vitals.nodes != nil && !o.observedMachine(m, o.run.vitals).Ready {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
 // build runs one graph of the cloud's changes and the nodes' for the roster as it stands.
 func (o *operation) build(ctx context.Context, step lifecycle.Step) error {
 	model, changes, err := o.diff(ctx, o.state)
@@ -137,10 +147,10 @@ func (o *operation) build(ctx context.Context, step lifecycle.Step) error {
 		return err
 	}
 	infra := newInfrastructure(&o.draft, model, changes, o.writer)
-	o.nodes.Infrastructure = infra
+	o.nodes.Infrastructure, o.nodes.Unready = infra, o.unreadyControlPlanes()
 	var components []provision.Component
 	// A controller must not be newer than the API server, so they wait for its update.
-	if whole && o.run.unbuilt && !o.controlPlaneIsStale() {
+	if whole && (o.run.unbuilt || len(o.components) > 0) && !o.controlPlaneIsStale() {
 		components, o.components = o.components.steps(o.writer, infra), nil
 	}
 	err = o.execute(ctx, slices.Concat(infra.run.Tasks(changes), o.nodes.Tasks(nodes, components)), o.options.Stop)

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/abi"
@@ -43,14 +44,16 @@ func (m *member) join(ctx context.Context) error {
 }
 
 // joinAddress is the load balancer for a worker. A control plane is one of its
-// targets, and so may be unable to use it: that joins through another member.
+// targets, and so may be unable to use it: that joins through the oldest member that is ready.
 func (m *member) joinAddress() string {
 	address := m.endpoint.Internal
 	if m.Machine.Role == abi.RoleControlPlane {
 		m.State.View(func(s *state.State) {
 			for _, other := range s.Roster.Machines {
-				if other.Role == abi.RoleControlPlane && other.HasJoined() && !other.Gone {
-					address = recipe.APIAddress(other.NodeIP)
+				if other.Role != abi.RoleControlPlane || !other.HasJoined() || other.Gone {
+					continue
+				}
+				if address = recipe.APIAddress(other.NodeIP); !slices.Contains(m.Unready, other.Name) {
 					return
 				}
 			}

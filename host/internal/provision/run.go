@@ -57,6 +57,9 @@ type Run struct {
 	// Restore returns the plan that starts etcd from the state's backup.
 	Restore func(ctx context.Context, v *Visit, note func(string)) (protocol.Plan, error)
 
+	// Unready names the control planes whose API servers may not answer.
+	Unready []string
+
 	// restoring says that the graph starts etcd from a backup.
 	restoring bool
 
