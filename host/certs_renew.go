@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/abi"
-	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/node"
+	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/state"
 )
 

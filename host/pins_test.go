@@ -60,11 +60,25 @@ func TestWhatCannotChangeIsRefused(t *testing.T) {
 	if problems := ProblemsOf(err); len(problems) != 1 || problems[0].Key != "cloud.region" || problems[0].Line != 4 {
 		t.Errorf("got %+v, want one problem, with cloud.region on line 4", problems)
 	}
-	_ = s.refuses(s.open("acme:1", "[control_plane]\ntype = 'large'"), "changing type in [control_plane] would remove live machines", "change it back")
-	_ = s.refuses(s.open("acme:1", "[control_plane.cloud]\ndisk = 'hdd'"), "changing cloud.disk in [control_plane]")
 
 	// To write a pin down is no change.
 	s.settled(s.open("acme:1", "[cloud]\nregion = 'north-1'\n[control_plane]\ntype = 'small-1'"))
+}
+
+func TestAMachineThatCannotChangeIsReplaced(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply(s.open("acme:1", ""))
+	for file, reason := range map[string]string{
+		"[control_plane]\ntype = 'large'":     `type changes from "small-1" to "large"`,
+		"[control_plane.cloud]\ndisk = 'hdd'": "cloud.disk changes",
+	} {
+		plan, err := s.open("acme:1", file).Plan(t.Context(), PlanOptions{Until: PhaseInfra})
+		s.check(err)
+		if got := plan.Changes; len(got) != 2 || got[0].Action != Delete || got[0].Reason != reason || got[1].Action != Create {
+			t.Errorf("want a new machine, since %s; got %s", reason, s.json(plan))
+		}
+	}
 }
 
 func TestAnotherPluginCannotTakeOver(t *testing.T) {

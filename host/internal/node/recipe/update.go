@@ -27,8 +27,8 @@ func always(name string, args ...string) protocol.Step {
 	return protocol.Step{NodeTask: abi.NodeTask{Name: name, Command: &abi.Command{Args: args, Unless: []string{"false"}}}}
 }
 
-func initPhase(name string, phase ...string) protocol.Step {
-	return always(name, slices.Concat([]string{"kubeadm", "init", "phase"}, phase, []string{"--config", updatePath})...)
+func initPhase(name, phase string, flags ...string) protocol.Step {
+	return always(name, slices.Concat([]string{"kubeadm", "init", "phase"}, strings.Fields(phase), flags, []string{"--config", updatePath})...)
 }
 
 // inTurn makes a plan whose steps run one after another.
@@ -57,8 +57,8 @@ func (n Node) Stage(upgrade bool) protocol.Plan {
 		fileStep("write kubeadm's configuration", n.updateFile()),
 		always("clear the stage", "rm", "-rf", stagePath),
 		always("make the stage", "mkdir", "-m", "700", stagePath),
-		initPhase("write etcd's manifest", "etcd", "local", "--dry-run"),
-		initPhase("write the control plane's manifests", "control-plane", "all", "--dry-run"),
+		initPhase("write etcd's manifest", "etcd local", "--dry-run"),
+		initPhase("write the control plane's manifests", "control-plane all", "--dry-run"),
 	)
 	if upgrade && !n.Offline {
 		steps = append(steps, always("pull the images", "kubeadm", "config", "images", "pull", "--config", updatePath))
@@ -103,7 +103,7 @@ func (n Node) Rename() protocol.Plan {
 
 // Publish puts the staged configuration where `kubeadm join` and `kubeadm upgrade` read it.
 func (n Node) Publish() protocol.Plan {
-	return n.inTurn(initPhase("publish kubeadm's configuration", "upload-config", "all"))
+	return n.inTurn(initPhase("publish kubeadm's configuration", "upload-config all"))
 }
 
 // UpdateKubelet has kubeadm write the kubelet's configuration and make what other
@@ -150,11 +150,11 @@ func (n Node) UpdateAddons(addons Addons) protocol.Plan {
 	restart := `{"spec": {"minReadySeconds": 3, "template": {"metadata": {"annotations": {"slipway/revision": ` + strings.TrimSpace(document(addons.Revision)) + `}}}}}`
 	steps := []protocol.Step{
 		fileStep("write kubeadm's configuration", n.updateFile()),
-		initPhase("update kube-proxy", "addon", "kube-proxy"),
+		initPhase("update kube-proxy", "addon kube-proxy"),
 		kubectl("restart kube-proxy", "patch", "daemonset/kube-proxy", "--patch", restart),
 	}
 	if addons.DNS {
-		steps = append(steps, initPhase("update CoreDNS", "addon", "coredns"))
+		steps = append(steps, initPhase("update CoreDNS", "addon coredns"))
 	}
 	steps = append(steps, await("kube-proxy", "daemonset/kube-proxy"))
 	if addons.DNS && addons.AwaitDNS {
