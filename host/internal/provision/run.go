@@ -189,7 +189,7 @@ func (r *Run) findEndpoint(ctx context.Context, controlPlanes []string) error {
 		return fmt.Errorf("the cluster was made with the addresses %s and %s, which cannot change, but the cloud now has %s and %s; give the load balancer its old addresses back",
 			before.External, before.Internal, found.External, found.Internal)
 	}
-	if err := r.locate(ctx, func(m *state.Machine) bool { return m.Role == abi.RoleControlPlane && m.HasJoined() }); err != nil {
+	if err := r.locate(ctx, func(m *state.Machine) bool { return m.Role == abi.RoleControlPlane && m.NodeIP != "" && m.HasJoined() }); err != nil {
 		return err
 	}
 	if r.endpoint = found; found.External != before.External {
