@@ -17,6 +17,21 @@ func (c cluster) updateControlPlane() *Step { return c.update(filter(c.Machines,
 
 func (c cluster) updateWorkers() *Step { return c.update(filter(c.Machines, isWorker)) }
 
+// updatesFirst reports whether a machine is updated before it is checked, since its old
+// settings may be what fails the check. Of two control planes, neither can be spared for that.
+func (c cluster) updatesFirst(m Machine) bool {
+	if m.Checked || !m.Joined || !isStale(m) || !c.Initialised || c.Restore != "" || c.want.RepairOnly || c.unwanted(m) != "" {
+		return false
+	}
+	return !isControlPlane(m) || len(filter(c.Machines, func(other Machine) bool { return isControlPlane(other) && other.Joined })) != 2
+}
+
+func (c cluster) updateUnchecked(hasRole func(Machine) bool) func() *Step {
+	return func() *Step {
+		return c.update(filter(c.Machines, func(m Machine) bool { return hasRole(m) && c.updatesFirst(m) }))
+	}
+}
+
 func (c cluster) update(machines []Machine) *Step {
 	if machines = filter(machines, isStale); len(machines) == 0 || c.want.RepairOnly {
 		return nil
@@ -63,6 +78,10 @@ func (c cluster) reboot() *Step {
 
 // hold keeps a control plane running while any other is in trouble.
 func (c cluster) hold(m Machine) *Step {
+	if !m.Checked {
+		// Others that have never worked may be waiting for the same update.
+		c.Machines = filter(c.Machines, func(other Machine) bool { return other.Checked })
+	}
 	if obstacle := c.unready(m.Name); isControlPlane(m) && obstacle != "" {
 		return wait(m.Name + " cannot be spared: " + obstacle)
 	}

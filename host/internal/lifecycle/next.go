@@ -25,7 +25,8 @@ func Next(want Want, seen Observed) Step {
 		c.rejoin, c.keepAddress,
 		c.discard, c.repairControlPlane, c.repairWorkers, c.deleteRetired,
 		c.fill, c.growControlPlane, c.buildPending, c.uncordon,
-		c.rollControlPlane, c.updateControlPlane, c.rollWorkers, c.updateWorkers, c.reboot,
+		c.updateUnchecked(isControlPlane), c.rollControlPlane, c.updateControlPlane,
+		c.updateUnchecked(isWorker), c.rollWorkers, c.updateWorkers, c.reboot,
 	)
 	// A firewall, a stopped machine or a taint may be what stands in the way.
 	if seen.Unbuilt && slices.Contains([]Action{Done, Wait, MoveLeader, Drain, Uncordon, Backup, Update, Reboot}, step.Action) {
@@ -141,13 +142,18 @@ func (c cluster) buildPending() *Step {
 
 func (c cluster) build() *Step {
 	step := &Step{Action: Build, CloudOnly: c.want.CloudOnly}
-	if step.CloudOnly {
+	// Whatever joined now would get the settings that are about to be corrected.
+	if step.CloudOnly || slices.ContainsFunc(c.Machines, func(m Machine) bool { return isControlPlane(m) && c.updatesFirst(m) }) {
 		return step
 	}
 	// A running etcd takes one new member at a time. In a new cluster, the build itself sees to that.
 	room := c.Initialised && c.unfit("") == ""
 	for _, m := range c.Machines {
 		if m.Checked || m.Gone || c.isHeld(m.Pool) || c.unwanted(m) != "" {
+			continue
+		}
+		// A drained node may be the only one on which the DNS that its check needs can run.
+		if m.Joined && (c.updatesFirst(m) || c.isThrough(m)) {
 			continue
 		}
 		switch {
@@ -176,13 +182,14 @@ func (c cluster) drain(m Machine, reason string) *Step {
 	return act(Drain, m, reason)
 }
 
-// uncordon gives back a machine that is through, or whose change has been called off.
+// isThrough reports whether a cordoned machine has had its change, or that was called off.
+func (c cluster) isThrough(m Machine) bool {
+	return m.Cordoned && !m.Gone && !m.Stale.Drain && !m.Reboot && m.Unhealthy == "" && !c.isLeaving(m) && !c.isHeld(m.Pool) && c.API
+}
+
 func (c cluster) uncordon() *Step {
-	for _, m := range c.Machines {
-		if !m.Cordoned || m.Gone || m.Stale.Drain || m.Reboot || m.Unhealthy != "" || c.isLeaving(m) || c.isHeld(m.Pool) || !c.API {
-			continue
-		}
-		return act(Uncordon, m, "")
+	if i := slices.IndexFunc(c.Machines, c.isThrough); i >= 0 {
+		return act(Uncordon, c.Machines[i], "")
 	}
 	return nil
 }

@@ -93,6 +93,13 @@ func TestRules(t *testing.T) {
 			s.Machines[i].Stale = lifecycle.Staleness{Reason: "old", Drain: true}
 		}
 	}
+	// failedCheck is after a first apply whose settings kept every node from running a pod.
+	failedCheck := func(s *scene) {
+		s.Unbuilt, s.Stale.Reason = true, "wrong"
+		for i := range s.Machines {
+			s.Machines[i].Checked, s.Machines[i].Ready, s.Machines[i].Stale.Reason = false, false, "wrong"
+		}
+	}
 	for _, c := range []struct {
 		name                   string
 		controlPlanes, workers int
@@ -131,6 +138,9 @@ func TestRules(t *testing.T) {
 		{"a drain that is called off", 1, 2, func(s *scene) { s.machine("w2").Cordoned = true }, "uncordon w2"},
 		{"upgrade", 1, 1, upgrade, "back, drain cp1, update cp1, uncordon cp1, drain w1, update w1, uncordon w1"},
 		{"no upgrade with a member down", 3, 0, func(s *scene) { upgrade(s); s.machine("cp3").Stale = lifecycle.Staleness{}; s.stop("cp3") }, "wait: cp1 cannot be spared..."},
+		{"wrong settings are mended before the check", 3, 1, failedCheck, "update cp1, update cp2, update cp3, join cp1 cp2 cp3, update w1, join w1"},
+		{"and before the control plane grows", 1, 0, func(s *scene) { failedCheck(s); s.want.Pools[0].Count = 3 }, "update cp1, join cp1, join new1, join new2"},
+		{"and the check is of an uncordoned node", 1, 0, func(s *scene) { failedCheck(s); s.machine("cp1").Stale.Drain = true }, "drain cp1, update cp1, uncordon cp1, join cp1"},
 		{"an update that stopped the only etcd", 1, 0, func(s *scene) {
 			s.machine("cp1").Stale.Reason, s.machine("cp1").Updating, s.Unbuilt = "old", true, true
 			s.stop("cp1")
