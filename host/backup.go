@@ -11,7 +11,6 @@ import (
 	"github.com/slipway/slipway/host/internal/backup"
 	"github.com/slipway/slipway/host/internal/etcd"
 	"github.com/slipway/slipway/host/internal/provision"
-	"github.com/slipway/slipway/host/internal/state"
 )
 
 // Backup is an encrypted file with etcd's data, and the state with all its keys.
@@ -73,7 +72,7 @@ func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
 	}
 	var taken Backup
 	if err := o.do(ctx, "back up "+c.spec.Name, func(ctx context.Context, note func(string)) (err error) {
-		taken, err = o.takeBackup(ctx, "on request", note)
+		taken, err = o.takeBackup(ctx, backup.Contents{State: o.state}, "on request", note)
 		return err
 	}); err != nil {
 		return nil, safe(err)
@@ -83,32 +82,34 @@ func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
 
 // backUp takes a backup on the way to something else.
 func (o *operation) backUp(ctx context.Context, reason string, note func(string)) error {
-	taken, err := o.takeBackup(ctx, reason, note)
+	taken, err := o.takeBackup(ctx, backup.Contents{State: o.state}, reason, note)
 	if err == nil {
 		o.notice("Saved the backup %s.", taken.Path)
 	}
 	return err
 }
 
-func (o *operation) takeBackup(ctx context.Context, reason string, note func(string)) (Backup, error) {
+// takeBackup adds the manifest and the snapshot to the contents, and saves them.
+func (o *operation) takeBackup(ctx context.Context, contents backup.Contents, reason string, note func(string)) (Backup, error) {
 	tunnels := o.nodes.Tunnels()
 	members, err := tunnels.Members(ctx)
 	if err != nil {
 		return Backup{}, fmt.Errorf("%w; a backup needs a control plane whose etcd runs: see `slipway status`", err)
 	}
-	if !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Healthy }) {
+	// An alarm makes every member unhealthy, but leaves them a leader.
+	if !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Healthy || m.Leader }) {
 		reason += ", without a quorum"
 		o.notice("etcd has no quorum, so this backup may lack the last writes before it was lost.")
 	}
-	var s state.State
-	o.writer.View(func(now *state.State) { s = *now })
+	s := contents.State
 	// In the middle of an upgrade, the data may be in the newer version's form already.
-	_, version := provision.Versions(&s)
-	manifest := backup.Manifest{Cluster: s.Cluster.Name, ID: s.Cluster.ID, Time: time.Now().UTC().Truncate(time.Second), Reason: reason, Kubernetes: version}
+	_, version := provision.Versions(s)
+	contents.Manifest = backup.Manifest{Cluster: s.Cluster.Name, ID: s.Cluster.ID, Time: time.Now().UTC().Truncate(time.Second), Reason: reason, Kubernetes: version}
 	note("read etcd's snapshot")
-	entry, err := o.backups().Add(backup.Contents{Manifest: manifest, State: &s, Snapshot: func(w io.Writer) error { return tunnels.Snapshot(ctx, w) }})
+	contents.Snapshot = func(w io.Writer) error { return tunnels.Snapshot(ctx, w) }
+	entry, err := o.backups().Add(contents)
 	if err != nil {
 		return Backup{}, fmt.Errorf("no backup was saved in %s: %w", o.store.BackupDir(), err)
 	}
-	return describeBackup(entry, manifest), nil
+	return describeBackup(entry, contents.Manifest), nil
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +26,7 @@ import (
 type RestoreOptions struct {
 	ChangeOptions
 	// Backup is a [Backup.Name], or a file's path. The default is that of an unfinished
-	// restore, or else the cluster's newest.
+	// restore, or else the cluster's newest that no restore took.
 	Backup string
 	// Afresh starts over although a restore of that backup is unfinished.
 	Afresh bool
@@ -48,31 +49,60 @@ type restoration struct {
 	manifest backup.Manifest
 	then     *state.State
 	warnings []string
+	// replaced, if set, is the state before the restore, whose control planes still exist.
+	replaced *state.State
 }
 
 func (r *restoration) run(ctx context.Context) (*Plan, error) {
-	options := r.options.ChangeOptions
-	options.Confirm = func(p *Plan) error {
-		if p.Warnings = slices.Concat(r.warnings, p.Warnings); r.options.Confirm == nil {
-			return nil
-		}
-		return r.options.Confirm(p)
-	}
-	o, err := r.beginFrom(ctx, "restore", options, r.load)
+	o, err := r.beginFrom(ctx, "restore", r.options.ChangeOptions, r.load)
 	if err != nil {
 		return nil, err
 	}
 	defer o.end()
+	confirmed := false
+	o.options.Confirm = func(p *Plan) error {
+		if p.Warnings = slices.Concat(r.warnings, p.Warnings); r.options.Confirm != nil {
+			if err := r.options.Confirm(p); err != nil {
+				return err
+			}
+		}
+		confirmed = true
+		return r.saveReplaced(ctx, o)
+	}
 	if ids := o.survey.world.Namesakes(); o.state == r.then && len(ids) > 0 {
 		return nil, fmt.Errorf("the backup is of the cluster with the ID %s, but the cloud has another named %q (ID %s); restore a backup of that one, or remove it with `slipway destroy --id %s`",
 			r.manifest.ID, r.spec.Name, strings.Join(ids, ", "), ids[0])
 	}
-	if r.resumes(o.state) {
-		r.warn("this goes on with the unfinished restore of %s; --afresh would start it over", r.name)
-	} else if err := r.start(ctx, o); err != nil {
-		return nil, err
+	if !r.resumes(o.state) {
+		if err := r.start(ctx, o); err != nil {
+			return nil, err
+		}
+		return o.carryOut(ctx)
 	}
-	return o.carryOut(ctx)
+	r.warn("this goes on with the unfinished restore of %s; --afresh would start it over", r.name)
+	report, err := o.carryOut(ctx)
+	// A plan that was declined needs no advice.
+	if err != nil && (report == nil || confirmed) {
+		err = fmt.Errorf("%w\n  if this restore cannot be finished, `slipway restore --afresh` starts it over", err)
+	}
+	return report, err
+}
+
+// saveReplaced tries to back up the control planes that are about to be deleted, so
+// that a restore by mistake can be undone. They may well be past that.
+func (r *restoration) saveReplaced(ctx context.Context, o *operation) error {
+	if r.replaced == nil {
+		return nil
+	}
+	return o.do(ctx, "back up the old control plane", func(ctx context.Context, note func(string)) error {
+		taken, err := o.takeBackup(ctx, backup.Contents{State: r.replaced, Replaced: true}, "before a restore", note)
+		if err == nil {
+			o.notice("Saved the data that is replaced. `slipway restore %s` would bring it back.", taken.Name)
+		} else if ctx.Err() == nil {
+			o.notice("The restore goes on with no backup of the old control plane: %v.", err)
+		}
+		return ctx.Err()
+	})
 }
 
 func (r *restoration) warn(format string, args ...any) {
@@ -136,7 +166,7 @@ func (r *restoration) choose(s *state.State) (string, error) {
 		return s.Restore.Backup, nil
 	}
 	for _, entry := range slices.Backward(entries) {
-		if entry.ID == s.Cluster.ID {
+		if entry.ID == s.Cluster.ID && !entry.Replaced {
 			return entry.Name, nil
 		}
 	}
@@ -171,6 +201,10 @@ func (r *restoration) resumes(s *state.State) bool {
 // start changes the state in memory, so that the next steps are those of a restore.
 func (r *restoration) start(ctx context.Context, o *operation) error {
 	s := o.state
+	before, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
 	var doomed, workers, kubelets []string
 	for _, m := range s.Roster.Machines {
 		switch {
@@ -198,6 +232,10 @@ func (r *restoration) start(ctx context.Context, o *operation) error {
 	r.warn("the cluster goes back to the backup %s: all writes since %s are lost", r.name, r.manifest.Time.Format(time.RFC3339))
 	if len(doomed) > 0 {
 		r.warn("every control plane is deleted, with its etcd data: %s", strings.Join(doomed, ", "))
+		r.warn("that data is backed up first if its etcd answers; if that fails, the restore goes on without")
+		if r.replaced, err = state.Parse(before, r.store.Path()); err != nil {
+			return err
+		}
 	}
 	if kubernetes != r.manifest.Kubernetes {
 		r.warn("the backup is of Kubernetes %s, and the control plane gets %s, since it must not be older than a worker", r.manifest.Kubernetes, kubernetes)

@@ -193,10 +193,12 @@ func TestBackupsOfOneSecondAreAllKeptInOrder(t *testing.T) {
 		}
 	}
 	var added []Entry
-	for range 3 {
-		added = append(added, must(Folder(dir).Add(contentsOf(t, random, randomSnapshot(random, 10)))))
+	for i := range 3 {
+		contents := contentsOf(t, random, randomSnapshot(random, 10))
+		contents.Replaced = i == 0
+		added = append(added, must(Folder(dir).Add(contents)))
 	}
-	if listed := must(Folder(dir).List()); !slices.Equal(listed, added) || listed[0].Name != "20260102-030405-abcdefgh2345" {
+	if listed := must(Folder(dir).List()); !slices.Equal(listed, added) || listed[0].Name != "20260102-030405-abcdefgh2345-replaced" || !listed[0].Replaced {
 		t.Errorf("listed %v, want %v", listed, added)
 	}
 	if files := must(os.ReadDir(dir)); len(files) != 4 || files[3].Name() != "notes.txt" {

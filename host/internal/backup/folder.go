@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	suffix     = ".age"
-	timeLayout = "20060102-150405"
+	suffix       = ".age"
+	timeLayout   = "20060102-150405"
+	replacedMark = "-replaced"
 )
 
 // A name has the time and the cluster's ID, so that a cluster's newest backup is
 // known even if it cannot be opened.
-var fileName = regexp.MustCompile(`^(\d{8}-\d{6}-([a-z0-9]+))\.age$`)
+var fileName = regexp.MustCompile(`^(\d{8}-\d{6}-([a-z0-9]+)(` + replacedMark + `)?)\.age$`)
 
 // Folder holds backups. They may be of several clusters that had one name in turn.
 type Folder string
@@ -30,6 +31,8 @@ type Entry struct {
 	// ID is the cluster's, going by the name.
 	ID   string
 	Size int64
+	// Replaced is [Contents.Replaced].
+	Replaced bool
 }
 
 // Path is where the backup of that name would be.
@@ -43,7 +46,7 @@ func (f Folder) List() (entries []Entry, err error) {
 	}
 	for _, file := range files {
 		if match := fileName.FindStringSubmatch(file.Name()); match != nil {
-			entry := Entry{Name: match[1], Path: f.Path(match[1]), ID: match[2]}
+			entry := Entry{Name: match[1], Path: f.Path(match[1]), ID: match[2], Replaced: match[3] != ""}
 			if info, err := os.Stat(entry.Path); err == nil {
 				entry.Size = info.Size()
 			}
@@ -59,9 +62,11 @@ func (f Folder) Add(contents Contents) (Entry, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return Entry{}, err
 	}
-	entry := Entry{ID: contents.Manifest.ID}
+	entry := Entry{ID: contents.Manifest.ID, Replaced: contents.Replaced}
 	for at := contents.Manifest.Time.UTC(); ; at = at.Add(time.Second) {
-		entry.Name = at.Format(timeLayout) + "-" + entry.ID
+		if entry.Name = at.Format(timeLayout) + "-" + entry.ID; entry.Replaced {
+			entry.Name += replacedMark
+		}
 		entry.Path = f.Path(entry.Name)
 		if _, err := os.Lstat(entry.Path); err != nil {
 			break

@@ -15,6 +15,8 @@ type Contents struct {
 	Manifest Manifest
 	// State must not change while it is written. Its recipients can open the backup.
 	State *state.State
+	// Replaced says that it is of data which a restore is about to replace.
+	Replaced bool
 	// Snapshot writes etcd's snapshot, with the checksum at its end.
 	Snapshot func(io.Writer) error
 }
