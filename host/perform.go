@@ -66,10 +66,6 @@ func (o *operation) perform(ctx context.Context, step lifecycle.Step) error {
 // changeEtcd tries again after a refusal, which is common just after a member has
 // come or gone, but only for as long as the step is still the safe one.
 func (o *operation) changeEtcd(ctx context.Context, step lifecycle.Step) error {
-	change := o.nodes.Tunnels().RemoveMember
-	if step.Action == lifecycle.MoveLeader {
-		change = o.nodes.Tunnels().MoveLeader
-	}
 	return o.do(ctx, taskOf(step), func(ctx context.Context, note func(string)) error {
 		tried := false
 		return o.nodes.Await(ctx, note, func(ctx context.Context) error {
@@ -80,9 +76,24 @@ func (o *operation) changeEtcd(ctx context.Context, step lifecycle.Step) error {
 				}
 			}
 			tried = true
-			return change(ctx, step.Member)
+			if step.Action == lifecycle.MoveLeader {
+				return o.nodes.Tunnels().MoveLeader(ctx, step.Member)
+			}
+			return o.removeMember(ctx, step, note)
 		})
 	})
+}
+
+func (o *operation) removeMember(ctx context.Context, step lifecycle.Step, note func(string)) error {
+	if err := o.nodes.Tunnels().RemoveMember(ctx, step.Member); err != nil {
+		return err
+	}
+	if machine := o.state.Roster.Find(step.Machine); machine != nil && !machine.Gone {
+		if err := o.nodes.DismissClients(ctx, machine); err != nil {
+			note("its API server keeps its clients until the server is deleted: " + err.Error())
+		}
+	}
+	return nil
 }
 
 func (o *operation) drain(ctx context.Context, machine *state.Machine, note func(string)) error {

@@ -76,6 +76,8 @@ type Swap struct {
 	Health string `json:"health"`
 	// Migrates says that the new pod may leave data that the old one cannot read.
 	Migrates bool `json:"migrates,omitempty"`
+	// Dependent, if set, is a static pod's program that is told to stop first. The kubelet starts it again.
+	Dependent string `json:"dependent,omitempty"`
 }
 
 // Probe waits until a service answers 200 at a URL, and keeps doing so.

@@ -79,9 +79,16 @@ func (n Node) SwapPods(components []string, upgrade bool) protocol.Plan {
 	}
 	var steps []protocol.Step
 	for _, name := range components {
-		steps = append(steps, protocol.Step{NodeTask: task("restart " + name), Swap: &protocol.Swap{
-			Name: name, From: stagePath + "/" + name + ".yaml", Health: health[name], Migrates: upgrade && name == state.Etcd,
-		}})
+		swap := &protocol.Swap{Name: name, From: stagePath + "/" + name + ".yaml", Health: health[name]}
+		if name == state.Etcd {
+			// An API server without its etcd keeps its clients and answers none. The kubelets
+			// among them would miss their heartbeats, and all their pods would count as unready.
+			swap.Migrates, swap.Dependent = upgrade, state.APIServer
+		}
+		steps = append(steps, protocol.Step{NodeTask: task("restart " + name), Swap: swap})
+	}
+	if slices.Contains(components, state.Etcd) {
+		steps = append(steps, protocol.Step{NodeTask: task("wait for the API server"), Probe: &protocol.Probe{URL: health[state.APIServer], Unit: "kubelet.service"}})
 	}
 	return n.inTurn(steps...)
 }

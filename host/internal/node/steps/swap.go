@@ -9,7 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/slipway/slipway/host/internal/atomicfile"
 )
@@ -17,6 +20,9 @@ import (
 // crashLimit is how many starts show that a container will not stay up. The kubelet
 // gets to the last after about half a minute.
 const crashLimit = 4
+
+// stopPatience is how long a swap waits for [protocol.Swap.Dependent] to end.
+const stopPatience = 5 * time.Second
 
 // swap gives a static pod a new manifest, and the old one back if it does not come up.
 type swap struct{ job }
@@ -68,9 +74,12 @@ func (s swap) apply(ctx context.Context, _ string) error {
 
 // try installs a manifest, and waits until the pod that it describes is the one that answers.
 func (s swap) try(ctx context.Context, manifest []byte) error {
-	var old []string
+	var old []int
 	if live, _ := os.ReadFile(s.live()); !bytes.Equal(live, manifest) {
-		old = s.processes()
+		if err := s.stopDependent(ctx); err != nil {
+			return err
+		}
+		old = s.processes(s.step.Swap.Name)
 	}
 	earlier := s.logs()
 	if err := s.install(manifest); err != nil {
@@ -84,7 +93,7 @@ func (s swap) try(ctx context.Context, manifest []byte) error {
 				starts = append(starts, log)
 			}
 		}
-		if slices.ContainsFunc(s.processes(), func(id string) bool { return slices.Contains(old, id) }) {
+		if s.stillRuns(s.step.Swap.Name, old) {
 			return false, errors.New("the kubelet has not stopped the old pod")
 		}
 		err := askHealth(ctx, s.step.Swap.Health)
@@ -99,19 +108,48 @@ func (s swap) try(ctx context.Context, manifest []byte) error {
 	return nil
 }
 
-// processes returns the IDs of those that run the component on the machine's own network.
-func (s swap) processes() (ids []string) {
+// stopDependent gives it a little time to finish its requests. One that lingers takes no new ones.
+func (s swap) stopDependent(ctx context.Context) error {
+	name := s.step.Swap.Dependent
+	if name == "" {
+		return nil
+	}
+	ids := s.processes(name)
+	for _, id := range ids {
+		process, err := os.FindProcess(id)
+		if err == nil {
+			err = process.Signal(syscall.SIGTERM)
+		}
+		if err != nil && !errors.Is(err, os.ErrProcessDone) {
+			return fmt.Errorf("stopping %s: %w", name, err)
+		}
+	}
+	for deadline := time.Now().Add(stopPatience); s.stillRuns(name, ids) && time.Now().Before(deadline); {
+		if err := sleep(ctx, stopPatience/100); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s swap) stillRuns(name string, ids []int) bool {
+	return slices.ContainsFunc(s.processes(name), func(id int) bool { return slices.Contains(ids, id) })
+}
+
+// processes returns the IDs of those that run a component on the machine's own network.
+func (s swap) processes(name string) (ids []int) {
 	own, _ := os.Readlink(s.path("/proc/self/ns/net"))
 	entries, _ := os.ReadDir(s.path("/proc"))
 	for _, entry := range entries {
 		command, _ := os.ReadFile(s.path("/proc", entry.Name(), "cmdline"))
 		program, _, _ := strings.Cut(string(command), "\x00")
-		if filepath.Base(program) != s.step.Swap.Name {
+		id, err := strconv.Atoi(entry.Name())
+		if err != nil || filepath.Base(program) != name {
 			continue
 		}
 		// A user's pod may run an etcd too.
 		if network, _ := os.Readlink(s.path("/proc", entry.Name(), "ns/net")); network == own {
-			ids = append(ids, entry.Name())
+			ids = append(ids, id)
 		}
 	}
 	return ids

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -78,6 +79,32 @@ func TestTheOldPodsHealthIsNotTakenForTheNewOnes(t *testing.T) {
 	m.write("proc/42/cmdline", "etcd\x00--name=n1\x00")
 	m.fails(m.swapTo("good2"), "has not stopped the old pod")
 	m.expectFile(liveManifest, "good1")
+}
+
+func TestADependentHasStoppedBeforeTheSwap(t *testing.T) {
+	server := exec.CommandContext(t.Context(), "sleep", "600")
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	m := newMachine(t)
+	m.write(liveManifest, "good1")
+	command := fmt.Sprintf("proc/%d/cmdline", server.Process.Pid)
+	m.write(command, "/usr/local/bin/kube-apiserver\x00")
+	last := make(chan string, 1)
+	go func() {
+		err := server.Wait()
+		manifest, _ := os.ReadFile(m.path(liveManifest))
+		last <- fmt.Sprintf("%v, beside %s", err, manifest)
+		_ = os.Remove(m.path(command))
+	}()
+	plan := m.swapTo("good2")
+	plan.Steps[0].Swap.Dependent = "kube-apiserver"
+	m.succeeds(plan)
+	_ = server.Process.Kill()
+	if got, want := <-last, "signal: terminated, beside good1"; got != want {
+		t.Errorf("the API server ended with %q, not %q", got, want)
+	}
+	m.expectFile(liveManifest, "good2")
 }
 
 func TestAFailedPlanIsUndone(t *testing.T) {
