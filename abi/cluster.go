@@ -17,6 +17,8 @@ type Cluster struct {
 	Network Network `json:"network"`
 	// CCM says where the cloud controller manager runs. It is empty if none does.
 	CCM Placement `json:"ccm,omitempty"`
+	// CSI says that the cloud's storage driver is wanted.
+	CSI bool `json:"csi,omitempty"`
 	// Pins are what earlier calls of model chose.
 	Pins map[string]string `json:"pins,omitempty"`
 }

@@ -146,23 +146,3 @@ func (o *operation) foresee(ctx context.Context, seen lifecycle.Observed) (err e
 	}
 	return err
 }
-
-// enter makes a step's change to the roster, if it has one.
-func (o *operation) enter(s *state.State, step lifecycle.Step, replaces map[string]string) {
-	switch machine := s.Roster.Find(step.Machine); step.Action {
-	case lifecycle.Add:
-		for _, zone := range step.Zones {
-			pool, template, _ := o.survey.catalog.Template(step.Pool, zone)
-			added, failed := roster.Add(s, pool, template)
-			replaces[added.Name] = failed
-		}
-	case lifecycle.Condemn:
-		machine.Replace = step.Reason
-	case lifecycle.Retire:
-		var repairs int
-		if o.repair != nil {
-			repairs = o.repair.machines[machine.Name].repairs
-		}
-		roster.Retire(s, machine, repairs)
-	}
-}

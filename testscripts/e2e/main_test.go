@@ -36,6 +36,13 @@ func TestE2E(t *testing.T) { runScripts(t, "quick") }
 // oneCluster keeps the scripts, which testscript runs in parallel, one at a time.
 var oneCluster sync.Mutex
 
+// commands are the scripts' own. A file may add to them while it is initialised.
+var commands = map[string]func(*testscript.TestScript, bool, []string){
+	"roster": cmdRoster, "capture": cmdCapture, "eventually": cmdEventually, "kill-at": cmdKillAt, "host-is-clean": cmdHostIsClean,
+	"serve-upstream": cmdServeUpstream, "serve-proxy": cmdServeProxy, "simulate-hetzner": cmdSimulateHetzner, "simulator-is-empty": cmdSimulatorIsEmpty,
+	"delete-hetzner-server": cmdDeleteHetznerServer, "expire-certificates": cmdExpireCertificates, "writer": cmdWriter,
+}
+
 func runScripts(t *testing.T, dir string) {
 	tools, err := filepath.Abs("tools")
 	if err != nil {
@@ -44,11 +51,7 @@ func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"roster": cmdRoster, "capture": cmdCapture, "eventually": cmdEventually, "kill-at": cmdKillAt, "host-is-clean": cmdHostIsClean,
-			"serve-upstream": cmdServeUpstream, "serve-proxy": cmdServeProxy, "simulate-hetzner": cmdSimulateHetzner, "simulator-is-empty": cmdSimulatorIsEmpty,
-			"delete-hetzner-server": cmdDeleteHetznerServer, "expire-certificates": cmdExpireCertificates, "writer": cmdWriter,
-		},
+		Cmds:                commands,
 		Setup: func(env *testscript.Env) error {
 			oneCluster.Lock()
 			env.Defer(oneCluster.Unlock)

@@ -48,7 +48,7 @@ func (v *Visit) reach(ctx context.Context, mode abi.BootstrapMode) (err error) {
 		}
 		v.run.State.View(func(s *state.State) {
 			v.Node = recipe.Node{
-				BootstrapResponse: response, Cluster: s.Cluster, Role: v.machine.Role, Taints: marksOf(s, v.machine).Taints,
+				BootstrapResponse: response, Cluster: s.Cluster, Role: v.machine.Role, Pool: v.machine.Pool, Taints: marksOf(s, v.machine).Taints,
 				ImageRegistry: s.ImageRegistry, Offline: v.run.Assets.Bundled(),
 			}
 			Dress(s, &v.Node)

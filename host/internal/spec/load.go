@@ -98,8 +98,10 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Health = readHealth(top.get("health").table())
 	c.Kubeadm = readKubeadm(top.get("kubeadm").table())
 	c.Proxy = readProxy(top.get("proxy").table())
+	c.Node = readNode(top)
+	c.Addons = readAddons(top)
+	c.CSI, c.CSIOptions = readCSI(top)
 	c.Files, c.SecretFiles = r.files, r.secretFiles
-	top.unavailable("node", "addons")
 	r.reportUnknown()
 
 	if bundle := os.Getenv("SLIPWAY_BUNDLE"); bundle != "" {

@@ -17,6 +17,19 @@ const (
 	maxDiskGB = 65536
 )
 
+// Pool is a group of like machines, with what the host puts on their nodes.
+type Pool struct {
+	abi.Pool
+	Labels map[string]string
+	Taints []Taint
+	Node   Node
+}
+
+// Taint is a node taint, written in the file as "key=value:Effect".
+type Taint struct {
+	Key, Value, Effect string
+}
+
 func readPools(top *table) []Pool {
 	t := top.get("control_plane").table()
 	count := t.get("count")
@@ -79,7 +92,8 @@ func readPool(t *table, name string, role abi.Role) Pool {
 	p.Settings, p.Zones = readSettings(t)
 	p.Labels = mapOf(t.get("labels"), readLabel)
 	p.Taints = readTaints(t.get("taints"))
-	t.unavailable("hosts", "node")
+	p.Node = readNode(t)
+	t.unavailable("hosts")
 	return p
 }
 

@@ -38,6 +38,10 @@ type Cluster struct {
 	// Kubeadm is keyed by component, and lacks those that the file leaves alone.
 	Kubeadm map[string]state.Tuning
 	Proxy   state.Proxy
+	// Node is for every pool, and comes before the pool's own.
+	Node       Node
+	Addons     Addons
+	CSIOptions CSIOptions
 	// Endpoints maps the name of a plugin's endpoint to another URL.
 	Endpoints map[string]string
 	// Lifecycle is keyed by a kind, a task's name or "kind/name". Only a model
@@ -50,18 +54,6 @@ type Cluster struct {
 	SecretFiles map[string]string
 
 	source source
-}
-
-// Pool is a group of like machines, with what the host puts on their nodes.
-type Pool struct {
-	abi.Pool
-	Labels map[string]string
-	Taints []Taint
-}
-
-// Taint is a node taint, written in the file as "key=value:Effect".
-type Taint struct {
-	Key, Value, Effect string
 }
 
 // Assets says where binaries and images come from.

@@ -54,6 +54,7 @@ type State struct {
 	Journal    Journal `json:"journal,omitzero"`
 	// Components are what Slipway has applied to Kubernetes, by name.
 	Components map[string]Component `json:"components,omitempty"`
+	Addons     Addons               `json:"addons,omitzero"`
 	// Owned lists Slipway's own entries in shared sets.
 	Owned Owned `json:"owned,omitempty"`
 	// Recipients are the age public keys that Sealed is encrypted to.

@@ -20,6 +20,7 @@ type Node struct {
 	abi.BootstrapResponse
 	Cluster abi.Cluster
 	Role    abi.Role
+	Pool    string
 	Taints  []state.Taint
 	// ImageRegistry, if set, stands in for Kubernetes's own.
 	ImageRegistry string

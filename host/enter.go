@@ -1,0 +1,27 @@
+package host
+
+import (
+	"github.com/slipway/slipway/host/internal/lifecycle"
+	"github.com/slipway/slipway/host/internal/roster"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// enter makes a step's change to the roster, if it has one.
+func (o *operation) enter(s *state.State, step lifecycle.Step, replaces map[string]string) {
+	switch machine := s.Roster.Find(step.Machine); step.Action {
+	case lifecycle.Add:
+		for _, zone := range step.Zones {
+			pool, template, _ := o.survey.catalog.Template(step.Pool, zone)
+			added, failed := roster.Add(s, pool, template)
+			replaces[added.Name] = failed
+		}
+	case lifecycle.Condemn:
+		machine.Replace = step.Reason
+	case lifecycle.Retire:
+		var repairs int
+		if o.repair != nil {
+			repairs = o.repair.machines[machine.Name].repairs
+		}
+		roster.Retire(s, machine, repairs)
+	}
+}

@@ -1,0 +1,4 @@
+package state
+
+// Addons is what is known of the cluster's add-ons.
+type Addons struct{}
