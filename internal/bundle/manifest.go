@@ -24,6 +24,7 @@ const (
 	Program      Kind = "program"       // a binary, or a tar of binaries
 	Image        Kind = "image"         // a container image, as an OCI archive
 	MachineImage Kind = "machine-image" // a tar of a root file system
+	Tool         Kind = "tool"          // a binary for whoever holds the bundle, and not for nodes
 )
 
 // Manifest lists a bundle's files.

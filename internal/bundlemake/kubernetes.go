@@ -21,25 +21,28 @@ var (
 func fetchKubernetes(ctx context.Context, c *cache, version string) (map[string]artifact, error) {
 	programs := slices.Concat(nodePrograms, imagePrograms)
 	return c.step("kubernetes-"+version, append([]string{runtime.GOARCH}, programs...), func(w workshop) error {
-		if _, err := exec.LookPath("micromamba"); err != nil {
-			return errors.New("micromamba, which fetches Kubernetes from conda-forge, is not on PATH; " +
-				"it is one file, and https://mamba.readthedocs.io has it under Micromamba Installation")
-		}
-		prefix := filepath.Join(w.scratch, "prefix")
-		err := w.run(ctx, nil, "micromamba", "create", "--yes", "--no-deps", "--prefix", prefix,
-			"--override-channels", "--channel", "conda-forge",
-			"kubernetes-server=="+version, "kubernetes-node=="+version, "kubernetes-client=="+version)
-		if err != nil {
+		return w.fromCondaForge(ctx, programs, "kubernetes-server=="+version, "kubernetes-node=="+version, "kubernetes-client=="+version)
+	})
+}
+
+// fromCondaForge leaves programs of the given packages in w.out.
+func (w workshop) fromCondaForge(ctx context.Context, programs []string, packages ...string) error {
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		return errors.New("micromamba, which fetches Kubernetes and helm from conda-forge, is not on PATH; " +
+			"it is one file, and https://mamba.readthedocs.io has it under Micromamba Installation")
+	}
+	prefix := filepath.Join(w.scratch, "prefix")
+	create := []string{"micromamba", "create", "--yes", "--no-deps", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	if err := w.run(ctx, nil, append(create, packages...)...); err != nil {
+		return err
+	}
+	for _, name := range programs {
+		// A link would let a change to the bundle reach micromamba's own cache.
+		if err := copyFile(filepath.Join(prefix, "bin", name), filepath.Join(w.out, name), 0o755); err != nil {
 			return err
 		}
-		for _, name := range programs {
-			// A link would let a change to the bundle reach micromamba's own cache.
-			if err := copyFile(filepath.Join(prefix, "bin", name), filepath.Join(w.out, name), 0o755); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // imageReferences asks kubeadm which images it wants, and returns them by short name, such as "etcd".

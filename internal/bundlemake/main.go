@@ -56,6 +56,9 @@ func makeBundle(ctx context.Context, out, simulated string) error {
 	if err != nil {
 		return err
 	}
+	if err := r.addHelm(ctx); err != nil {
+		return err
+	}
 	if err := assemble(out, r.parts); err != nil {
 		return err
 	}

@@ -12,6 +12,9 @@ type release struct {
 // releases are the bundle's. The kubectl of the first becomes bin/kubectl.
 var releases = []release{{"1.34.3", "3.6.17"}, {"1.33.4", "3.5.21"}}
 
+// helmVersion is taken from conda-forge too.
+const helmVersion = "4.2.0"
+
 const busyboxImage = "slipway.test/busybox:1"
 
 //go:embed pause/main.go

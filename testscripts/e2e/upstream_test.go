@@ -67,6 +67,9 @@ func publish(ts *testscript.TestScript, file bundle.File, data []byte) {
 	case "cni-plugins":
 		folder, name = "github.com/containernetworking/plugins/releases/download/v1.9.1", "cni-plugins-linux-"+file.Arch+"-v1.9.1.tgz"
 		sums, format = name+".sha256", "%x  %s\n"
+	case "helm":
+		folder, name = "get.helm.sh", "helm-v4.2.0-linux-"+file.Arch+".tar.gz"
+		sums, format = name+".sha256sum", "%x  %s\n"
 	case "runc":
 		folder, name = "github.com/opencontainers/runc/releases/download/v1.4.3", "runc."+file.Arch
 		sums, format = "runc.sha256sum", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n%x  %s\n-----BEGIN PGP SIGNATURE-----\n"

@@ -39,6 +39,7 @@ const (
 
 var mirrored = map[string]string{
 	"kubeadm": "1.34.3", "kubelet": "1.34.3", "kubectl": "1.34.3", "containerd": "2.3.4", "runc": "1.4.3", "cni-plugins": "1.9.1",
+	"helm": "4.2.0",
 }
 
 func newMirror(t *testing.T) *mirror {
@@ -57,6 +58,10 @@ func newMirror(t *testing.T) *mirror {
 		folder, file = "/mirror/github.com/containernetworking/plugins/releases/download/v1.9.1/", "cni-plugins-linux-"+arch+"-v1.9.1.tgz"
 		m.files[folder+file] = "cni-plugins for " + arch
 		m.files[folder+file+".sha256"] = sum("cni-plugins for "+arch) + "  " + file + "\n"
+
+		file = "helm-v4.2.0-linux-" + arch + ".tar.gz"
+		m.files["/mirror/get.helm.sh/"+file] = "helm for " + arch
+		m.files["/mirror/get.helm.sh/"+file+".sha256sum"] = sum("helm for "+arch) + "  " + file + "\n"
 
 		m.files[runcFolder+"runc."+arch] = "runc for " + arch
 		runcSums += sum("runc for "+arch) + "  runc." + arch + "\n"

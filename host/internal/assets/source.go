@@ -59,7 +59,8 @@ func Open(o Options) (*Source, error) {
 	return s, nil
 }
 
-// Program returns kubeadm, kubelet, kubectl or runc, each a plain binary, or containerd or cni-plugins, each a tar.
+// Program returns kubeadm, kubelet, kubectl or runc, each a plain binary, or containerd, cni-plugins, etcdutl or
+// helm, each a tar. Helm's holds the binary as linux-ARCH/helm.
 //
 // Without a bundle, the hash is pinnedSHA256 or, if that is empty, what the checksum file beside the program says.
 // A bundle has its own hashes, so the pin is ignored, as is the version of all but Kubernetes's own programs.

@@ -49,7 +49,7 @@ func TestUpstreamIsTheMirrorsPathOverHTTPS(t *testing.T) {
 }
 
 func TestDefaultVersionsNameReleases(t *testing.T) {
-	for _, name := range []string{"containerd", "runc", "cni-plugins"} {
+	for _, name := range []string{"containerd", "runc", "cni-plugins", "helm"} {
 		_, err := findRelease(name, DefaultVersions()[name], "amd64")
 		check(t, err)
 	}

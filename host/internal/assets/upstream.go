@@ -10,7 +10,7 @@ import (
 
 // DefaultVersions returns the version that a new cluster gets of each program that is not part of Kubernetes.
 func DefaultVersions() map[string]string {
-	return map[string]string{"containerd": "2.3.4", "runc": "1.4.3", "cni-plugins": "1.9.1"}
+	return map[string]string{"containerd": "2.3.4", "runc": "1.4.3", "cni-plugins": "1.9.1", "helm": "4.2.0"}
 }
 
 // release is where a project publishes one program. The folder has no scheme, since a mirror uses it as a path.
@@ -54,8 +54,11 @@ func findRelease(name, version, arch string) (release, error) {
 		return release{github("containernetworking/plugins"), file, file + ".sha256"}, nil
 	case name == "etcdutl":
 		return release{github("etcd-io/etcd"), "etcd-v" + version + "-linux-" + arch + ".tar.gz", "SHA256SUMS"}, nil
+	case name == "helm":
+		file := "helm-v" + version + "-linux-" + arch + ".tar.gz"
+		return release{"get.helm.sh", file, file + ".sha256sum"}, nil
 	}
-	return release{}, fmt.Errorf("unknown program %q; use kubeadm, kubelet, kubectl, containerd, runc or cni-plugins", name)
+	return release{}, fmt.Errorf("unknown program %q; use kubeadm, kubelet, kubectl, containerd, runc, cni-plugins, etcdutl or helm", name)
 }
 
 // findChecksum returns the SHA-256 that a checksum file gives for file. The text is a bare digest, or has lines as
