@@ -24,6 +24,7 @@ const (
 	ExportBootstrap = "bootstrap" // [BootstrapRequest] → [BootstrapResponse]
 	ExportEndpoint  = "endpoint"  // [EndpointRequest] → [EndpointResponse]
 	ExportCCM       = "ccm"       // [CCMRequest] → [CCMResponse]
+	ExportAddons    = "addons"    // [AddonsRequest] → [AddonsResponse]
 )
 
 // Envelope is the answer to every call. Exactly one of its fields is set.

@@ -37,6 +37,9 @@ func exportEndpoint() int32 { return answer(abi.ExportEndpoint) }
 //go:wasmexport ccm
 func exportCCM() int32 { return answer(abi.ExportCCM) }
 
+//go:wasmexport addons
+func exportAddons() int32 { return answer(abi.ExportAddons) }
+
 func answer(export string) int32 {
 	output := registered.serve(export, load(0, inputLength(), true))
 	outputSet(store(output), uint64(len(output)))

@@ -43,6 +43,8 @@ type Plugin struct {
 
 	// CCM is nil for a cloud that has no controller manager.
 	CCM func(abi.CCMRequest) (abi.CCMResponse, error)
+	// Addons may be nil. It is part of the CCM interface.
+	Addons func(abi.AddonsRequest) (abi.AddonsResponse, error)
 }
 
 var registered *Plugin
@@ -100,6 +102,11 @@ func (p *Plugin) dispatch(export string, input []byte) (any, error) {
 		return handle(input, p.Endpoint)
 	case abi.ExportCCM:
 		return handle(input, p.CCM)
+	case abi.ExportAddons:
+		if p.Addons == nil {
+			return abi.AddonsResponse{}, nil
+		}
+		return handle(input, p.Addons)
 	}
 	return nil, fmt.Errorf("unknown export %q", export)
 }
@@ -123,6 +130,9 @@ func (p *Plugin) describe() (abi.Manifest, error) {
 	}
 	if (p.Bootstrap == nil) != (p.Endpoint == nil) {
 		return m, mistake("Bootstrap and Endpoint must be set together")
+	}
+	if p.Addons != nil && p.CCM == nil {
+		return m, mistake("Addons needs CCM, to whose interface it belongs")
 	}
 	if p.Model != nil {
 		m.Interfaces = append(m.Interfaces, abi.InterfaceResource)

@@ -61,6 +61,7 @@ func TestMissingHandlersFailDescribe(t *testing.T) {
 		"Register was not called":   nil,
 		"Model and Kinds":           {Model: modelNothing},
 		"Bootstrap and Endpoint":    {Endpoint: func(abi.EndpointRequest) (r abi.EndpointResponse, err error) { return r, nil }},
+		"Addons needs CCM":          {Addons: func(abi.AddonsRequest) (r abi.AddonsResponse, err error) { return r, nil }},
 		"no handler for observe":    with(testKind{}),
 		"no handler for delete":     with(testKind{Observe: observeNothing, Create: create}),
 		"no handler for update":     with(testKind{Observe: observeNothing, Create: create, Delete: remove, Fields: []abi.Field{{Change: abi.ChangeUpdate}}}),

@@ -24,6 +24,7 @@ var messages = []any{
 	abi.BootstrapRequest{}, abi.BootstrapResponse{},
 	abi.EndpointRequest{}, abi.EndpointResponse{},
 	abi.CCMRequest{}, abi.CCMResponse{},
+	abi.AddonsRequest{}, abi.AddonsResponse{},
 	abi.HTTPRequest{}, abi.HTTPResponse{},
 	abi.FSRequest{}, abi.FSResponse{},
 	abi.LogRequest{},

@@ -102,6 +102,7 @@ const (
 var accessOf = map[string]access{
 	abi.ExportBootstrap: useFiles,
 	abi.ExportCCM:       useFiles,
+	abi.ExportAddons:    useFiles,
 	abi.ExportModel:     useReads,
 	abi.ExportObserve:   useReads,
 	abi.ExportPoll:      useReads,

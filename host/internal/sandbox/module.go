@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,8 +62,10 @@ type Module struct {
 	name     string
 	options  Options
 	manifest abi.Manifest
-	compiled *extism.CompiledPlugin
-	cache    wazero.CompilationCache
+	// offersAddons says that it has that export, which its interface leaves optional.
+	offersAddons bool
+	compiled     *extism.CompiledPlugin
+	cache        wazero.CompilationCache
 
 	mu      sync.Mutex
 	closed  bool
@@ -123,6 +126,7 @@ func (m *Module) describe(ctx context.Context) error {
 	if m.spare.guest == nil {
 		return cmp.Or(ctx.Err(), fault("it used too much of its time or memory"))
 	}
+	m.offersAddons = slices.Contains(m.manifest.Interfaces, abi.InterfaceCCM) && m.spare.guest.FunctionExists(abi.ExportAddons)
 	return checkManifest(m.manifest, m.spare.guest.FunctionExists)
 }
 
