@@ -35,13 +35,24 @@ type Chart struct {
 	Chart string `json:"chart"`
 	// Repo is an https URL, and is empty for an OCI chart.
 	Repo string `json:"repo,omitempty"`
-	// Version is exact, and no range.
+	// Version is exact, and no range. The host pins the first that it installs.
 	Version string `json:"version"`
 	// Values is a JSON object. It is shown in plans, so it holds no secret.
 	Values json.RawMessage `json:"values,omitempty"`
+	// Patches set what the chart has no value for.
+	Patches []ChartPatch `json:"patches,omitempty"`
 	// Images are those that the release runs and that rendering the chart does not
 	// show, such as an operator's. A bundle includes them.
 	Images []string `json:"images,omitempty"`
+}
+
+// ChartPatch changes the objects of one kind that one of a chart's templates makes.
+type ChartPatch struct {
+	// Template is a path below the chart's "templates" folder.
+	Template string `json:"template"`
+	Kind     string `json:"kind"`
+	// Merge is a JSON object to lay over each. Objects are merged, and all else is replaced.
+	Merge json.RawMessage `json:"merge"`
 }
 
 // Secret is a Kubernetes Secret, and the only place where an add-on can be given

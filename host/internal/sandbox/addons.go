@@ -23,6 +23,7 @@ var (
 	repoURL      = regexp.MustCompile(`^https://` + urlAfterScheme + `/?$`)
 	ociChart     = regexp.MustCompile(`^oci://` + urlAfterScheme + `/[a-z0-9][a-z0-9._-]*$`)
 	chartName    = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+	templatePath = regexp.MustCompile(`^([\w-]+/)*[A-Za-z0-9][\w.-]*$`)
 	chartVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`)
 	imageName    = regexp.MustCompile(`^` + urlAfterScheme + `(:\w[\w.-]*)?(@sha256:[a-f0-9]{64})?$`)
 )
@@ -53,6 +54,8 @@ func (p *Plugin) Addons(ctx context.Context, req abi.AddonsRequest) (abi.AddonsR
 	return nothing, nil
 }
 
+func isObject(valid json.RawMessage) bool { return len(valid) > 0 && valid[0] == '{' }
+
 func (c *checker) once(what string, seen map[string]bool) {
 	c.require(!seen[what], "the %s is there twice", what)
 	seen[what] = true
@@ -72,7 +75,11 @@ func (c *checker) charts(charts []abi.Chart) {
 			c.require(chartName.MatchString(chart.Chart), "%s: %q is not the name of a chart in a repo", it, chart.Chart)
 		}
 		c.require(chartVersion.MatchString(chart.Version), "%s: %q is not an exact version", it, chart.Version)
-		c.require(chart.Values == nil || chart.Values[0] == '{', "%s: the values are not an object", it)
+		c.require(chart.Values == nil || isObject(chart.Values), "%s: the values are not an object", it)
+		for i, patch := range chart.Patches {
+			c.require(templatePath.MatchString(patch.Template) && identifier.MatchString(patch.Kind) && isObject(patch.Merge),
+				"%s: patch %d needs the path of a template, a kind and an object to merge", it, i+1)
+		}
 		for _, image := range chart.Images {
 			c.require(imageName.MatchString(image), "%s: %q is not an image's name", it, image)
 		}

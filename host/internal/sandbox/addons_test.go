@@ -21,7 +21,8 @@ func offering(t *testing.T, interfaces, addons string, exports ...string) *Plugi
 
 const soundAddons = `"secrets":[{"namespace":"kube-system","name":"cloud.key","data":{"token":[{"literal":"t="},{"secret":{"credential":"token","part":"token","quote":"json"}}]}}],` +
 	`"charts":[{"name":"crds","namespace":"a","chart":"oci://example.com:5000/charts/crds","version":"v1.0.0-rc.1"},` +
-	`{"name":"disks","namespace":"b","chart":"disks.v1","repo":"https://example.com/charts/","version":"2.3.4","values":{"n":1},"images":["example.com/x/y:v1"]}],` +
+	`{"name":"disks","namespace":"b","chart":"disks.v1","repo":"https://example.com/charts/","version":"2.3.4","values":{"n":1},` +
+	`"patches":[{"template":"in/pod.yaml","kind":"Pod","merge":{"m":2}}],"images":["example.com/x/y:v1"]}],` +
 	`"manifests":[{"apiVersion":"storage.k8s.io/v1","kind":"StorageClass","metadata":{"name":"fast"}}]`
 
 func TestAddonsAreAnOptionalPartOfTheCCMInterface(t *testing.T) {
@@ -61,6 +62,8 @@ func TestFaultyAddonsAreRefused(t *testing.T) {
 		{"disks", "di\x1bsks", `release name "di\x1bsks"`},
 		{"b", "B", `the namespace "B"`},
 		{"example.com/x/y:v1", "-y z", "not an image's name"},
+		{"in/pod.yaml", "../Chart.yaml", "patch 1 needs"},
+		{`{"m":2}`, `null`, "patch 1 needs"},
 		{"cloud.key", "Cloud Key", "the namespace or the name"},
 		{"json", "xml", `the quoting "xml"`},
 		{"fast", "", "manifest 1 is not an object with"},

@@ -89,6 +89,7 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.API = readAPI(top.get("api").table(), c.Pools[0].Count)
 	network := top.get("network").table()
 	c.Network = readNetwork(network, machines(c.Pools))
+	c.CNIChart = readCNIChart(network, c.Network.CNI)
 	c.Pools = addBastion(network, c.Network.Private, c.Pools)
 	c.CCM, c.CCMOptions = readCCM(top.get("ccm"))
 	c.Assets = readAssets(top.get("assets").table())

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/cni"
 )
 
 const (
@@ -74,15 +75,36 @@ func readNetwork(t *table, machines int) abi.Network {
 		Services: cidrs(services, defaultServices),
 		Domain:   cmp.Or(t.get("domain").dnsName(), defaultDomain),
 	}
-	cni := t.get("cni")
-	n.CNI = cmp.Or(cni.choice(cnis, "cilium", "calico"), defaults.CNI, defaultCNI)
+	cniKey := t.get("cni")
+	n.CNI = cmp.Or(cniKey.choice(cnis, "cilium", "calico"), defaults.CNI, defaultCNI)
 	if !slices.Contains(cnis, n.CNI) {
-		cni.fail(fmt.Sprintf("the provider's default, %s, is %s", quote(n.CNI), notAvailable), "set it to "+list("%q", cnis))
+		cniKey.fail(fmt.Sprintf("the provider's default, %s, is %s", quote(n.CNI), notAvailable), "set it to "+list("%q", cnis))
 	}
 	n.SSHFrom = t.common("ssh_from", abi.KeyNetworkSSHFrom).sources()
 	n.Allow = readAllow(t.common("allow", abi.KeyNetworkAllow))
 	n.Private, _ = t.common("private", abi.KeyNetworkPrivate).bool()
 	return n
+}
+
+// readCNIChart reads [network.cni_chart], given the pod network's name.
+func readCNIChart(network *table, name string) ChartOptions {
+	v := network.get("cni_chart")
+	if !slices.Contains(cni.Names(), name) {
+		if !v.r.isFaulty(child(network.key, "cni")) {
+			refuse("has no effect, since "+quote(name)+" is not installed from a chart", "set cni to "+list("%q", cni.Names())+", or remove this table", v)
+		}
+		return ChartOptions{}
+	}
+	t := v.table()
+	versionKey := t.get("version")
+	options := ChartOptions{Version: versionKey.exactVersion(), Values: t.get("values").helmValues()}
+	if options.Version != "" {
+		var err error
+		if options.Version, err = cni.Version(name, options.Version); err != nil {
+			versionKey.fail(err.Error(), `choose a later one, or set cni = "none" and install it among [[addons]]`)
+		}
+	}
+	return options
 }
 
 // addressRange is a range of the cluster's own, and the key that it came from.

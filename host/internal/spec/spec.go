@@ -42,6 +42,7 @@ type Cluster struct {
 	Node       Node
 	Addons     Addons
 	CSIOptions CSIOptions
+	CNIChart   ChartOptions
 	// Endpoints maps the name of a plugin's endpoint to another URL.
 	Endpoints map[string]string
 	// Lifecycle is keyed by a kind, a task's name or "kind/name". Only a model
