@@ -139,6 +139,16 @@ type Routes struct {
 	Tunnel bool `json:"tunnel,omitempty"`
 }
 
+// Relay configures the service that logs in to a proxy on behalf of a machine's programs.
+type Relay struct {
+	// Listen is host:port.
+	Listen string `json:"listen"`
+	// Proxy is an http or https URL.
+	Proxy    string `json:"proxy"`
+	User     string `json:"user"`
+	Password string `json:"password"`
+}
+
 // Shortcut configures the service that leads a control plane's own connections to
 // the load balancer straight to its own API server. Both members are host:port.
 type Shortcut struct {
