@@ -10,8 +10,12 @@ import (
 const (
 	sshPort     = 22
 	kubeletPort = 10250
-	// vxlanPort is that of both flannel and "routes".
-	vxlanPort = 8472
+	// vxlanPort is that of flannel, Cilium and "routes".
+	vxlanPort        = 8472
+	ciliumHealthPort = 4240
+	hubblePort       = 4244
+	calicoVXLANPort  = 4789
+	typhaPort        = 5473
 )
 
 // firewall holds the security groups. A control plane is in two, and only the
@@ -73,7 +77,13 @@ func nodeRules(network abi.Network) []rule {
 		{"udp", vxlanPort, vxlanPort, self}, tcp(kubeletPort, self), {"icmp", -1, -1, self},
 		{"tcp", 30000, 32767, self}, {"udp", 30000, 32767, self},
 	}
-	if network.CNI == "none" { // the user's own may use any protocol
+	switch network.CNI {
+	case "cilium":
+		rules = append(rules, tcp(ciliumHealthPort, self), tcp(hubblePort, self))
+	case "calico":
+		rules[0] = rule{"udp", calicoVXLANPort, calicoVXLANPort, self}
+		rules = append(rules, tcp(typhaPort, self))
+	case "none": // the user's own may use any protocol
 		rules = []rule{allFrom(self)}
 	}
 	for _, allow := range network.Allow {

@@ -23,6 +23,7 @@ func init() {
 		Bootstrap: bootstrap,
 		Endpoint:  endpoint,
 		CCM:       ccm,
+		Addons:    addons,
 	})
 }
 

@@ -90,18 +90,14 @@ func (m *modeller) network(c *chooser, pools []pool) (network, error) {
 	return m.ownNetwork(zones)
 }
 
-// profiles adds the nodes' roles. A kubelet needs no rights, so the only ones are the CCM's.
+// profiles adds the nodes' roles. A kubelet needs no rights, so the only ones are the control plane's.
 func (m *modeller) profiles() map[abi.Role]ref {
 	add := func(name string, policy *string, policies []string) ref {
 		id := m.add(role.Task(name, roleSpec{m.tags, trustPolicy(), policy, policies}))
 		return m.add(profile.Task(name, profileSpec{m.tags, id}))
 	}
-	var policy string
-	if m.cluster.CCM == abi.PlacementCluster {
-		policy = ccmPolicy(m.cluster)
-	}
 	return map[abi.Role]ref{
-		abi.RoleControlPlane: add(controlPlaneName(m.cluster), &policy, m.cloud.ControlPlanePolicies),
+		abi.RoleControlPlane: add(controlPlaneName(m.cluster), new(controlPlanePolicy(m.cluster)), m.cloud.ControlPlanePolicies),
 		abi.RoleWorker:       add(workerName(m.cluster), nil, m.cloud.WorkerPolicies),
 	}
 }

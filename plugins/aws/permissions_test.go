@@ -77,8 +77,9 @@ func TestTheManifestListsWhatTheCodeSends(t *testing.T) {
 	requireSame(t, "the code", sent, "the manifest", listed)
 }
 
-func TestTheCCMChangesOnlyWhatHasItsTag(t *testing.T) {
+func TestTheControlPlaneChangesOnlyWhatHasTheClustersTag(t *testing.T) {
 	cluster := request().Cluster
+	cluster.Name, cluster.CSI = strings.Repeat("n", 24), true
 	var policy struct {
 		Statement []struct {
 			Action    json.RawMessage
@@ -86,7 +87,7 @@ func TestTheCCMChangesOnlyWhatHasItsTag(t *testing.T) {
 			Condition json.RawMessage
 		}
 	}
-	text := ccmPolicy(cluster)
+	text := controlPlanePolicy(cluster)
 	if err := json.Unmarshal([]byte(text), &policy); err != nil || len(text) > 10240 {
 		t.Fatalf("the policy has %d characters: %v", len(text), err)
 	}
@@ -105,7 +106,7 @@ func TestTheCCMChangesOnlyWhatHasItsTag(t *testing.T) {
 
 // These are in no call of the CCM's own.
 func TestTheCCMMayReadWhatAWSReadsForANewLoadBalancer(t *testing.T) {
-	policy := ccmPolicy(request().Cluster)
+	policy := controlPlanePolicy(request().Cluster)
 	for _, action := range []string{"DescribeAccountAttributes", "DescribeAddresses", "DescribeInternetGateways", "GetSecurityGroupsForVpc"} {
 		if !strings.Contains(policy, `"ec2:`+action+`"`) {
 			t.Errorf("the policy lacks %s", action)

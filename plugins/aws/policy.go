@@ -46,9 +46,24 @@ func trustPolicy() string {
 	return document(statement{Effect: "Allow", Action: []string{"sts:AssumeRole"}, Principal: map[string]string{"Service": "ec2.amazonaws.com"}})
 }
 
-// ccmPolicy lets the CCM read, make what carries its tag, and change only that.
+// controlPlanePolicy is empty if nothing there needs a right.
+func controlPlanePolicy(cluster abi.Cluster) string {
+	var statements []statement
+	if cluster.CCM == abi.PlacementCluster {
+		statements = ccmRights(cluster)
+	}
+	if cluster.CSI {
+		statements = append(statements, csiRights(cluster)...)
+	}
+	if statements == nil {
+		return ""
+	}
+	return document(statements...)
+}
+
+// ccmRights let the CCM read, make what carries its tag, and change only that.
 // The API servers' load balancer does not carry it.
-func ccmPolicy(cluster abi.Cluster) string {
+func ccmRights(cluster abi.Cluster) []statement {
 	const balancing = "elasticloadbalancing:"
 	asked, has := "aws:RequestTag/"+ccmTag(cluster), "aws:ResourceTag/"+ccmTag(cluster)
 	statements := []statement{
@@ -76,7 +91,30 @@ func ccmPolicy(cluster abi.Cluster) string {
 	for _, action := range []string{"CreateListener", "CreateLoadBalancer", "CreateTargetGroup"} {
 		statements = append(statements, allow("*", []string{balancing + "AddTags"}, asked, "owned", balancing+"CreateAction", action))
 	}
-	return document(statements...)
+	return statements
+}
+
+// csiRights let the CSI driver read, make volumes and snapshots that carry the
+// cluster's tag and its own, and change only those. Root disks lack its own.
+func csiRights(cluster abi.Cluster) []statement {
+	const volumes, snapshots = "arn:aws:ec2:*:*:volume/*", "arn:aws:ec2:*:*:snapshot/*"
+	asked := []string{"aws:RequestTag/" + ccmTag(cluster), "owned", "aws:RequestTag/" + csiTag, "true"}
+	has := []string{"aws:ResourceTag/" + ccmTag(cluster), "owned", "aws:ResourceTag/" + csiTag, "true"}
+	statements := []statement{
+		allow("*", []string{
+			"ec2:DescribeAvailabilityZones DescribeInstanceTypes DescribeInstances DescribeSnapshots DescribeVolumeStatus DescribeVolumes DescribeVolumesModifications",
+		}),
+		allow(volumes, []string{"ec2:CopyVolumes CreateVolume"}, asked...),
+		allow(snapshots, []string{"ec2:CreateSnapshot"}, asked...),
+		// These also judge what a copy, a snapshot or a restored volume is made from.
+		allow(volumes, []string{"ec2:AttachVolume CopyVolumes CreateSnapshot DeleteVolume DetachVolume ModifyVolume"}, has...),
+		allow(snapshots, []string{"ec2:CreateVolume DeleteSnapshot"}, has...),
+		allow("arn:aws:ec2:*:*:instance/*", []string{"ec2:AttachVolume DetachVolume"}, has[:2]...),
+	}
+	for _, action := range []string{"CopyVolumes", "CreateSnapshot", "CreateVolume"} {
+		statements = append(statements, allow("*", []string{"ec2:CreateTags"}, asked[0], "owned", "ec2:CreateAction", action))
+	}
+	return statements
 }
 
 // canonical gives one text for the ways in which IAM may hand a policy back:

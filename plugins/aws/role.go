@@ -7,7 +7,7 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-// inlinePolicy names the policy that holds the CCM's rights.
+// inlinePolicy names the policy that holds the rights of the CCM and the CSI driver.
 const inlinePolicy = "slipway"
 
 // roleSpec has its documents as canonical text, so that an added member shows too.

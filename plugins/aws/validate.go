@@ -41,6 +41,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	}
 	p.checkCloud(cloud)
 	p.checkTags(req.Cluster.Tags)
+	p.checkCSI(req.Cluster)
 	p.checkNetwork(req, cloud)
 	for _, pool := range req.Pools {
 		p.checkPool(pool, cloud.Region)

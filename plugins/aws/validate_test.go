@@ -24,6 +24,9 @@ func TestValidate(t *testing.T) {
 	workers := func(count int) edit {
 		return func(r *abi.ModelRequest) { r.Cluster.API.From, r.Pools[1].Count = []string{"192.0.2.0/24"}, count }
 	}
+	csi := func(more edit) edit {
+		return func(r *abi.ModelRequest) { r.Cluster.CSI = true; more(r) }
+	}
 	many := map[string]string{}
 	for i := range maxTags + 1 {
 		many[fmt.Sprint(i)] = ""
@@ -63,6 +66,11 @@ func TestValidate(t *testing.T) {
 		{"tags.AWS:x", tags(map[string]string{"AWS:x": ""})},
 		{"tags.slipway-id", tags(map[string]string{"slipway-id": ""})},
 		{"tags.kubernetes.io/cluster/x", tags(map[string]string{"kubernetes.io/cluster/x": "owned"})},
+		{"", tags(map[string]string{"a=b": "", "kubernetes.io.team": ""})},
+		{"", csi(tags(map[string]string{"team": "a=b"}))},
+		{"tags.CSIVolumeName tags.a=b tags.ebs.csi.aws.com/cluster tags.kubernetes.io.team", csi(tags(map[string]string{"CSIVolumeName": "", "a=b": "", csiTag: "", "kubernetes.io.team": ""}))},
+		{"tags.kubernetes.io/cluster/x", csi(tags(map[string]string{"kubernetes.io/cluster/x": "owned"}))},
+		{"csi.enabled", csi(func(r *abi.ModelRequest) { r.Cluster.CCM = "" })},
 		{"workers.arm.zones", func(r *abi.ModelRequest) { r.Pools[1].Zones = []string{"eu-west-1a", "eu-west-2a"} }},
 		{"workers.arm.type", func(r *abi.ModelRequest) { r.Pools[1].Settings.Type = "m5.*" }},
 		{"control_plane.disk_gb", func(r *abi.ModelRequest) { r.Pools[0].Settings.DiskGB = maxDiskGB + 1 }},

@@ -19,6 +19,7 @@ func init() {
 		Bootstrap: bootstrap,
 		Endpoint:  endpoint,
 		CCM:       ccm,
+		Addons:    addons,
 	})
 }
 

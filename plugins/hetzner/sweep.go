@@ -8,8 +8,8 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-// Neither the CCM nor the CSI driver labels what it makes with its cluster, so
-// whose that is must be told from what it is attached to.
+// Neither the CCM nor a CSI driver that the user installed labels what it makes
+// with its cluster, so whose that is must be told from what it is attached to.
 
 const volumes collection[apiVolume] = "volume"
 
