@@ -24,6 +24,7 @@ const (
 	Program      Kind = "program"       // a binary, or a tar of binaries
 	Image        Kind = "image"         // a container image, as an OCI archive
 	MachineImage Kind = "machine-image" // a tar of a root file system
+	Chart        Kind = "chart"         // a Helm chart, as a .tgz
 	Tool         Kind = "tool"          // a binary for whoever holds the bundle, and not for nodes
 )
 
@@ -38,11 +39,13 @@ type File struct {
 	Kind    Kind   `json:"kind"`
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	Arch    string `json:"arch"`
+	Arch    string `json:"arch,omitempty"`
 	// Image is the full reference under which a container image is imported.
 	Image string `json:"image,omitempty"`
 	// Kubernetes is the one version that a container image belongs to; empty means all.
 	Kubernetes string `json:"kubernetes,omitempty"`
+	// From is where a chart came from: its repository's URL and its name, or its oci:// reference.
+	From string `json:"from,omitempty"`
 	// Path is relative to the bundle's folder, with forward slashes.
 	Path   string `json:"path"`
 	SHA256 string `json:"sha256"`
@@ -53,7 +56,7 @@ func Read(dir string) (*Manifest, error) {
 	path := filepath.Join(dir, ManifestName)
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a bundle: %w; name the folder that holds %s, which `make bundle` makes", dir, err, ManifestName)
+		return nil, fmt.Errorf("%s is not a bundle: %w; name the folder that holds %s, which `slipway bundle` makes", dir, err, ManifestName)
 	}
 	var m Manifest
 	err = json.Unmarshal(data, &m)
@@ -65,7 +68,7 @@ func Read(dir string) (*Manifest, error) {
 		err = m.check()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; copy the bundle again, or remake it with `make bundle`", path, err)
+		return nil, fmt.Errorf("%s is damaged: %w; copy the bundle again, or make a new one with `slipway bundle`", path, err)
 	}
 	return &m, nil
 }

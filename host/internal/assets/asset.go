@@ -28,6 +28,9 @@ type Asset struct {
 
 // String names the asset for messages, such as "kubelet 1.34.3 (amd64)".
 func (a Asset) String() string {
+	if a.Arch == "" {
+		return a.Name + " " + a.Version
+	}
 	return fmt.Sprintf("%s %s (%s)", a.Name, a.Version, a.Arch)
 }
 

@@ -10,7 +10,11 @@ import (
 	"github.com/slipway/slipway/internal/bundle"
 )
 
-const mendBundle = "copy the bundle again, or remake it with `make bundle`"
+const (
+	mendBundle = "copy the bundle again, or mend it with `slipway bundle`"
+	// MendMissing is the mend for something that a bundle lacks.
+	MendMissing = "add it: run `slipway bundle` with this cluster file and the bundle's folder, on a machine that has the network"
+)
 
 // Bundled reports whether assets come from a bundle, in which case nodes cannot download them for themselves.
 func (s *Source) Bundled() bool { return s.bundle != "" }
@@ -48,6 +52,16 @@ func (s *Source) MachineImage(arch string) (Asset, bool) {
 	return Asset{}, false
 }
 
+// Charts returns the versions that the bundle has of the chart that came from a place.
+func (s *Source) Charts(from string) (charts []Asset) {
+	for _, f := range s.listed {
+		if f.Kind == bundle.Chart && f.From == from {
+			charts = append(charts, s.asset(f))
+		}
+	}
+	return charts
+}
+
 func (s *Source) asset(f bundle.File) Asset {
 	return Asset{
 		Name: f.Name, Version: f.Version, Arch: f.Arch, SHA256: f.SHA256, Image: f.Image,
@@ -67,10 +81,10 @@ func (s *Source) bundledProgram(want Asset) (Asset, error) {
 		others = append(others, s.asset(f).String())
 	}
 	if len(others) == 0 {
-		return Asset{}, fmt.Errorf("the bundle %s has no %s; %s", s.bundle, want.Name, mendBundle)
+		return Asset{}, fmt.Errorf("the bundle %s has no %s; %s", s.bundle, want.Name, MendMissing)
 	}
-	return Asset{}, fmt.Errorf("the bundle %s has no %s, only %s; choose a version and architecture that it has, or use another bundle",
-		s.bundle, want, strings.Join(others, ", "))
+	return Asset{}, fmt.Errorf("the bundle %s has no %s, only %s; choose a version and architecture that it has, or %s",
+		s.bundle, want, strings.Join(others, ", "), MendMissing)
 }
 
 func (s *Source) bundledFile(ctx context.Context, a Asset) (string, error) {

@@ -1,8 +1,10 @@
 package assets
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -29,14 +31,29 @@ var (
 	errDowngrade = errors.New("it redirects from https to http")
 )
 
-var client = &http.Client{
-	Transport: &http.Transport{
+// defaultClient trusts the machine's authorities alone.
+var defaultClient = NewClient(nil)
+
+// NewClient returns a client for downloads, whose Transport is an [*http.Transport].
+// It trusts the given PEM certificates beside the machine's own.
+func NewClient(cas []string) *http.Client {
+	transport := &http.Transport{
 		Proxy:           http.ProxyFromEnvironment,
 		IdleConnTimeout: 30 * time.Second,
 		// Some servers label a .tar.gz as gzip-encoded; decoding it would change its hash.
 		DisableCompression: true,
-	},
-	CheckRedirect: func(req *http.Request, via []*http.Request) error {
+	}
+	if len(cas) > 0 {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		for _, ca := range cas {
+			roots.AppendCertsFromPEM([]byte(ca))
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return &http.Client{Transport: transport, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		if via[len(via)-1].URL.Scheme == "https" && req.URL.Scheme != "https" {
 			return errDowngrade
 		}
@@ -44,7 +61,7 @@ var client = &http.Client{
 			return errors.New("too many redirects")
 		}
 		return nil
-	},
+	}}
 }
 
 // passingError is a fault that another try may not meet.
@@ -52,10 +69,10 @@ type passingError struct{ error }
 
 func (e passingError) Unwrap() error { return e.error }
 
-// download hands the body at a URL to consume, starting afresh after each passing fault.
-func download(ctx context.Context, from string, consume func(io.Reader) error) error {
+// download hands the body at a URL to consume, starting afresh after each passing fault. The client may be nil.
+func download(ctx context.Context, client *http.Client, from string, consume func(io.Reader) error) error {
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, backoff*2 {
-		err := get(ctx, from, consume)
+		err := get(ctx, cmp.Or(client, defaultClient), from, consume)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -74,7 +91,7 @@ func download(ctx context.Context, from string, consume func(io.Reader) error) e
 	}
 }
 
-func get(ctx context.Context, from string, consume func(io.Reader) error) error {
+func get(ctx context.Context, client *http.Client, from string, consume func(io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("%w for %s", errStalled, stallTimeout)) })

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/slipway/slipway/internal/bundle"
 )
@@ -21,6 +23,8 @@ type Options struct {
 	Mirror string
 	// CacheDir is the folder of the [Store] for downloads; by default slipway/assets in the user's cache folder.
 	CacheDir string
+	// CAs are PEM certificates to trust beside the machine's own.
+	CAs []string
 }
 
 // Source finds assets. It is safe for concurrent use.
@@ -29,13 +33,18 @@ type Source struct {
 	cacheDir string
 	bundle   string // absolute; empty without one
 	listed   []bundle.File
+	client   *http.Client
 
 	checksums, files once
+	offered          sync.Map // the paths that [Source.Offer] was given, by hash
 }
 
 // Open checks the options and reads the bundle's manifest. It uses no network and writes nothing.
 func Open(o Options) (*Source, error) {
 	s := &Source{base: "https://", cacheDir: o.CacheDir}
+	if len(o.CAs) > 0 {
+		s.client = NewClient(o.CAs)
+	}
 	if o.Mirror != "" {
 		// A URL that does not parse cannot be redacted either, so the message leaves it out.
 		u, err := url.Parse(o.Mirror)
@@ -77,7 +86,7 @@ func (s *Source) Program(ctx context.Context, name, version, arch, pinnedSHA256 
 	a.URLs = []string{folder + r.file}
 	if a.SHA256 == "" {
 		a.SHA256, err = s.checksums.do(ctx, a.URLs[0], func() (string, error) {
-			return readChecksum(ctx, a, folder+r.checksums, r.file)
+			return s.readChecksum(ctx, a, folder+r.checksums, r.file)
 		})
 	} else {
 		err = a.checkHash()
@@ -91,25 +100,47 @@ func (s *Source) Program(ctx context.Context, name, version, arch, pinnedSHA256 
 // File returns the path of a local file that has the asset's hash: the one in the bundle, or else the one in the
 // cache, which it downloads if need be. Each file is verified once in the life of the Source.
 func (s *Source) File(ctx context.Context, a Asset) (string, error) {
+	if path, ok := s.offered.Load(a.SHA256); ok {
+		return path.(string), nil
+	}
 	if s.Bundled() {
 		return s.bundledFile(ctx, a)
 	}
 	return s.files.do(ctx, a.SHA256, func() (string, error) {
-		dir := s.cacheDir
-		if dir == "" {
-			cache, err := os.UserCacheDir()
-			if err != nil {
-				return "", fmt.Errorf("there is no folder to keep %s in: %w; set XDG_CACHE_HOME", a, err)
-			}
-			dir = filepath.Join(cache, "slipway", "assets")
+		cache, err := s.Cache()
+		if err != nil {
+			return "", err
 		}
-		return Store{Dir: dir}.Fetch(ctx, a)
+		return cache.Fetch(ctx, a)
 	})
 }
 
-func readChecksum(ctx context.Context, a Asset, from, file string) (string, error) {
+// Cache returns the store that downloads are kept in.
+func (s *Source) Cache() (Store, error) {
+	if s.cacheDir != "" {
+		return Store{Dir: s.cacheDir, client: s.client}, nil
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return Store{}, fmt.Errorf("there is no folder to keep downloads in: %w; set XDG_CACHE_HOME", err)
+	}
+	return Store{Dir: filepath.Join(dir, "slipway", "assets"), client: s.client}, nil
+}
+
+// Offer has [Source.File] answer with a file that the caller has verified, with or without a bundle.
+func (s *Source) Offer(sha256, path string) { s.offered.Store(sha256, path) }
+
+// Mirrored returns where to get the file that upstream has at an https URL. The result may hold credentials.
+func (s *Source) Mirrored(upstream string) string {
+	if rest, ok := strings.CutPrefix(upstream, "https://"); ok {
+		return s.base + rest
+	}
+	return upstream
+}
+
+func (s *Source) readChecksum(ctx context.Context, a Asset, from, file string) (string, error) {
 	var text []byte
-	err := download(ctx, from, func(body io.Reader) (err error) {
+	err := download(ctx, s.client, from, func(body io.Reader) (err error) {
 		text, err = io.ReadAll(io.LimitReader(body, 1<<20))
 		return err
 	})

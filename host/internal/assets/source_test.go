@@ -266,7 +266,7 @@ func TestBundle(t *testing.T) {
 	_, err = s.Program(t.Context(), "runc", "1.1.0", "arm64", "")
 	wantError(t, err, "no runc 1.1.0 (arm64)")
 	_, err = s.Program(t.Context(), "containerd", "2.3.4", "amd64", "")
-	wantError(t, err, "has no containerd", "make bundle")
+	wantError(t, err, "has no containerd", "slipway bundle")
 	_, err = s.File(t.Context(), Asset{Name: "stranger", SHA256: sum("stranger")})
 	wantError(t, err, "has no stranger")
 }
@@ -277,10 +277,10 @@ func TestDamagedBundleIsRefusedByName(t *testing.T) {
 	check(t, err)
 	check(t, os.WriteFile(a.Path, []byte("kubelet-35"), 0o644))
 	_, err = s.File(t.Context(), a)
-	wantError(t, err, "kubelet 1.34.3", a.Path, sum("kubelet-35"), sum("kubelet-34"), "make bundle")
+	wantError(t, err, "kubelet 1.34.3", a.Path, sum("kubelet-35"), sum("kubelet-34"), "slipway bundle")
 	check(t, os.Remove(a.Path))
 	_, err = s.File(t.Context(), a)
-	wantError(t, err, "kubelet 1.34.3", a.Path, "make bundle")
+	wantError(t, err, "kubelet 1.34.3", a.Path, "slipway bundle")
 }
 
 func TestBadManifests(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,8 @@ import (
 // Files are not synced to disk. One that a power cut damaged is caught by [Store.Fetch], which hashes it again.
 type Store struct {
 	Dir string
+
+	client *http.Client
 }
 
 const partialPrefix = ".partial-"
@@ -41,7 +44,7 @@ func (s Store) Fetch(ctx context.Context, a Asset) (string, error) {
 	}
 	var failures []error
 	for _, from := range a.URLs {
-		err := download(ctx, from, func(body io.Reader) error {
+		err := download(ctx, s.client, from, func(body io.Reader) error {
 			return s.write(a, body, redact(from),
 				"nothing was stored; check that the source serves upstream's file unchanged, or use another [assets] mirror")
 		})

@@ -2,6 +2,7 @@ package assets
 
 import (
 	"bytes"
+	"encoding/pem"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -149,9 +150,8 @@ func TestFetchOverTLS(t *testing.T) {
 	_, err := s.Fetch(t.Context(), a)
 	wantError(t, err, "certificate", "add its CA")
 
-	defer func(r http.RoundTripper) { client.Transport = r }(client.Transport)
-	client.Transport = server.Client().Transport
-	_, err = s.Fetch(t.Context(), a)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	_, err = open(t, Options{CAs: []string{string(ca)}}).File(t.Context(), a)
 	wantError(t, err, "redirects from https to http")
 }
 
