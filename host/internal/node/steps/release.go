@@ -27,8 +27,18 @@ func (r *runner) packageManager() (packageManager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell the operating system: %w; %s", err, chooseAnImage)
 	}
+	return packageManagerOf(string(release))
+}
+
+// CheckRelease refuses an operating system that the agent does not know, given the text of its /etc/os-release.
+func CheckRelease(release string) error {
+	_, err := packageManagerOf(release)
+	return err
+}
+
+func packageManagerOf(release string) (packageManager, error) {
 	values := map[string]string{}
-	for line := range strings.Lines(string(release)) {
+	for line := range strings.Lines(release) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		values[key] = strings.Trim(value, `"'`)
 	}
