@@ -133,7 +133,7 @@ func (o *operation) observedMachine(machine *state.Machine, v vitals) lifecycle.
 		Updating: len(machine.Setup.Changing) > 0,
 		Reboot:   machine.Reboot != nil, Cordoned: machine.Cordoned, Drained: slices.Contains(o.run.drained, machine.Name),
 	}
-	if m.Joined && machine.Role != abi.RoleBastion {
+	if m.Joined {
 		m.Stale = provision.Stale(o.state, machine)
 	}
 	if o.repair != nil {

@@ -41,6 +41,8 @@ func dispatch(ctx context.Context, args []string) error {
 		return serve(ctx, args[1], routes.Shortcut)
 	case len(args) == 2 && args[0] == "genesis":
 		return runGenesis(ctx, args[1])
+	case len(args) == 2 && args[0] == "relay":
+		return serve(ctx, args[1], routes.Relay)
 	case len(args) == 2 && args[0] == "resolve":
 		return resolve(ctx, args[1])
 	case len(args) >= 4 && args[0] == "await":

@@ -15,7 +15,10 @@ func nextOf(machines []Machine) Machine {
 
 func (c cluster) updateControlPlane() *Step { return c.update(filter(c.Machines, isControlPlane)) }
 
-func (c cluster) updateWorkers() *Step { return c.update(filter(c.Machines, isWorker)) }
+// updateWorkers takes the bastion too.
+func (c cluster) updateWorkers() *Step {
+	return c.update(filter(c.Machines, func(m Machine) bool { return !isControlPlane(m) }))
+}
 
 // updatesFirst reports whether a machine is updated before it is checked, since its old
 // settings may be what fails the check. Of two control planes, neither can be spared for that.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
+	"github.com/slipway/slipway/host/internal/genesis"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 )
 
@@ -84,6 +85,7 @@ else
 fi
 echo; echo "==> agent <=="
 if [ -f "$2" ]; then tail -n "$1" "$2"; fi
+if [ -f "$3" ]; then echo; echo "==> add-ons <=="; tail -n "$1" "$3"; fi
 for unit in containerd kubelet slipway-routes slipway-shortcut; do
 	echo; echo "==> $unit <=="
 	journalctl --no-pager --quiet --lines="$1" --unit="$unit"
@@ -91,5 +93,5 @@ done`
 
 // Logs writes up to so many lines of each log that tells how the node came up.
 func (c *Conn) Logs(ctx context.Context, lines int, out io.Writer) error {
-	return c.script(ctx, nil, out, logsScript, strconv.Itoa(lines), protocol.LogPath)
+	return c.script(ctx, nil, out, logsScript, strconv.Itoa(lines), protocol.LogPath, genesis.LogPath)
 }
