@@ -4,16 +4,26 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 const (
 	calicoRepo      = "https://docs.tigera.io/calico/charts"
 	calicoNamespace = "tigera-operator"
+	// calicoSystem is where the operator runs all the rest.
+	calicoSystem = "calico-system"
 )
 
 var calico = network{
 	oldest:         "v3.32.0", // the first whose CRDs have a chart of their own
 	defaultVersion: func(*version.Version) string { return "v3.32.1" },
+	workloads: []state.Ref{
+		workload("Deployment", calicoNamespace, "tigera-operator"),
+		workload("Deployment", calicoSystem, "calico-typha"),
+		workload("DaemonSet", calicoSystem, "calico-node"),
+		workload("Deployment", calicoSystem, "calico-kube-controllers"),
+		workload("Deployment", calicoSystem, "calico-apiserver"),
+	},
 	charts: func(network abi.Network, version string) []abi.Chart {
 		var images []string
 		for _, name := range []string{"apiserver", "cni", "kube-controllers", "node", "typha"} {

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 var cilium = network{
@@ -14,6 +15,7 @@ var cilium = network{
 		}
 		return "1.20.0"
 	},
+	workloads: []state.Ref{workload("DaemonSet", "kube-system", "cilium"), workload("Deployment", "kube-system", "cilium-operator")},
 	charts: func(network abi.Network, version string) []abi.Chart {
 		return []abi.Chart{{
 			Name: "cilium", Namespace: "kube-system", Chart: "cilium", Repo: "https://helm.cilium.io", Version: version,

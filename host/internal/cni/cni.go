@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 type table = map[string]any
@@ -25,6 +26,7 @@ type network struct {
 	oldest         string
 	defaultVersion func(kubernetes *version.Version) string
 	charts         func(network abi.Network, version string) []abi.Chart
+	workloads      []state.Ref
 }
 
 var networks = map[string]network{"cilium": cilium, "calico": calico}
@@ -58,6 +60,14 @@ func Charts(cluster abi.Cluster, chosen string) []abi.Chart {
 		return nil
 	}
 	return n.charts(cluster.Network, cmp.Or(chosen, n.defaultVersion(version.MustParseGeneric(cluster.Kubernetes))))
+}
+
+// Workloads returns those of the named network that call the API server, and so
+// must restart to learn a new CA. The user's values may have turned some off.
+func Workloads(name string) []state.Ref { return networks[name].workloads }
+
+func workload(kind, namespace, name string) state.Ref {
+	return state.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: namespace, Name: name}
 }
 
 func encode(values table) json.RawMessage {

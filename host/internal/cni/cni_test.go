@@ -57,8 +57,10 @@ func TestAVersionIsSpeltAsItsChartsAre(t *testing.T) {
 
 func TestPodsGetTheClustersRange(t *testing.T) {
 	var values struct {
-		IPAM         struct{ Mode string }
-		Hubble       struct{ PeerService struct{ ClusterDomain string } }
+		IPAM   struct{ Mode string }
+		Hubble struct {
+			PeerService struct{ ClusterDomain string }
+		}
 		Installation struct {
 			CalicoNetwork struct {
 				IPPools []struct{ CIDR, Encapsulation string }
