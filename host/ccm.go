@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
+	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/sandbox"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
@@ -55,20 +56,26 @@ func (c *Cluster) ccmConfig(ctx context.Context, plugin *sandbox.Plugin, s *stat
 			config.Hosted.VPN.Image = pin(s, ccmName+"/vpn", ccm.DefaultVPNImage)
 		}
 	} else {
-		config.Env = withProxy(config.Env, s)
+		surround(&config, s, c.spec.Pools[0].Name)
 	}
 	return config, config.Check()
 }
 
-// withProxy adds the machines' proxy to the variables of a CCM that runs on them.
-func withProxy(env map[string]abi.Text, s *state.State) map[string]abi.Text {
-	all := map[string]abi.Text{}
-	for _, variable := range (recipe.Node{Cluster: s.Cluster, Proxy: s.Setup.Proxy, Endpoint: s.Endpoint}).Environment() {
+// surround gives a CCM that runs on the control planes their proxy and their CAs.
+func surround(config *ccm.Config, s *state.State, controlPlanePool string) {
+	env, files := map[string]abi.Text{}, map[string]abi.Text{}
+	for _, variable := range (recipe.Node{Cluster: s.Cluster, Proxy: s.Setup.Proxy, Peers: provision.Peers(s), Endpoint: s.Endpoint}).Environment() {
 		name, value, _ := strings.Cut(variable, "=")
-		all[name] = abi.Text{{Literal: value}}
+		env[name] = abi.Text{{Literal: value}}
 	}
-	maps.Copy(all, env)
-	return all
+	if cas := s.Setup.Nodes[controlPlanePool].TrustedCAs; len(cas) > 0 {
+		// Go reads every file in these folders, and the image's own bundle as well.
+		env["SSL_CERT_DIR"] = abi.Text{{Literal: abi.CCMConfigDir + ":/etc/ssl/certs"}}
+		files["trusted-cas.pem"] = abi.Text{{Literal: strings.Join(cas, "")}}
+	}
+	maps.Copy(env, config.Env)
+	maps.Copy(files, config.Files)
+	config.Env, config.Files = env, files
 }
 
 func hostedServer(s *state.State) string {
@@ -106,7 +113,7 @@ func (c *Cluster) planCCM(ctx context.Context, to *component, d *draft, resource
 		var s state.State
 		writer.View(func(now *state.State) {
 			s = state.State{Cluster: now.Cluster, Endpoint: now.Endpoint, ImageRegistry: now.ImageRegistry, Pins: state.Pins{Versions: now.Pins.Versions}}
-			s.Setup.Proxy = now.Setup.Proxy
+			s.Setup, s.Pools = now.Setup, now.Pools
 		})
 		config, err := c.ccmConfig(ctx, d.plugin, &s, resources)
 		if err != nil {

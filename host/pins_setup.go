@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,9 +18,30 @@ import (
 // adoptSetup brings the settings that change in place into a state that has the
 // file's version already, and refuses a version that the cluster cannot go to.
 func (c *Cluster) adoptSetup(s *state.State) error {
-	s.Setup.Kubeadm, s.Setup.Proxy = c.spec.Kubeadm, c.spec.Proxy
+	secrets, problems := provision.Adopt(s, c.spec)
+	c.secrets.Add(secrets...)
 	// The backup of an attempt that came to nothing may be old by now.
 	s.Setup.BackedUp = false
+	if err := c.checkVersion(s); err != nil || len(problems) == 0 {
+		return err
+	}
+	return missingSecrets{problems}
+}
+
+// missingSecrets says that the state has the file's wishes, but for secrets that the environment lacks.
+type missingSecrets struct{ spec.Problems }
+
+func (e missingSecrets) Unwrap() error { return e.Problems }
+
+// adoptWithoutSecrets is [Cluster.adopt] for a state that is never saved, and whose secrets are not used.
+func (c *Cluster) adoptWithoutSecrets(s *state.State) error {
+	if err := c.adopt(s); !errors.As(err, new(missingSecrets)) {
+		return err
+	}
+	return nil
+}
+
+func (c *Cluster) checkVersion(s *state.State) error {
 	if !s.Initialised {
 		return nil
 	}

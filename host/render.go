@@ -34,7 +34,7 @@ func (c *Cluster) renderCCM(ctx context.Context) ([]byte, error) {
 	} else if s == nil {
 		s = c.blank(abi.Unknown)
 	}
-	if err := c.adopt(s); err != nil {
+	if err := c.adoptWithoutSecrets(s); err != nil {
 		return nil, err
 	}
 	plugin, hangUp, err := c.connect(s.Cluster, nil)

@@ -82,7 +82,10 @@ func (m *member) setUpBastion(ctx context.Context) error {
 		return err
 	}
 	m.visit.Close()
-	return m.State.Update(func(*state.State) { m.Machine.NodeIP, m.Machine.Stage = m.visit.Node.NodeIP, state.Checked })
+	return m.State.Update(func(s *state.State) {
+		m.Machine.NodeIP, m.Machine.Stage = m.visit.Node.NodeIP, state.Checked
+		m.Machine.Setup = machineSummary(s, wanted(s), m.Machine.Machine)
+	})
 }
 
 // version is the pinned one, for a program that is no part of Kubernetes.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -17,20 +16,6 @@ import (
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/state"
 )
-
-// With the components of [kubeadm], these are the parts that an update can change.
-const (
-	versionPart = "kubernetes"
-	proxyPart   = "proxy"
-	namesPart   = "names"
-)
-
-// partKeys says where the cluster file has each setting.
-var partKeys = map[string]string{
-	proxyPart: "[proxy]", namesPart: "api.extra_names",
-	state.Etcd: "[kubeadm.etcd]", state.APIServer: "[kubeadm.api_server]", state.ControllerManager: "[kubeadm.controller_manager]",
-	state.Scheduler: "[kubeadm.scheduler]", state.Kubelet: "[kubeadm.kubelet]", state.KubeProxy: "[kubeadm.kube_proxy]",
-}
 
 // compareVersions orders versions of Kubernetes, with the empty one first.
 func compareVersions(a, b string) int {
@@ -67,9 +52,10 @@ func summary(s *state.State, settings state.Proven, components ...string) state.
 			setup.Parts[component] = digest(tuning)
 		}
 	}
-	if s.Setup.Proxy.URL != "" {
+	if proxy := s.Setup.Proxy; proxy.URL != "" {
 		// The API server's name cannot change, nor can the ranges that NO_PROXY lists.
-		setup.Parts[proxyPart] = digest(s.Setup.Proxy)
+		// Of a login, only the relay knows more than that there is one.
+		setup.Parts[proxyPart] = digest([]any{proxy.URL, proxy.NoProxy, proxy.Login != state.Login{}, Peers(s)})
 	}
 	if slices.Contains(components, state.APIServer) && len(settings.ExtraNames) > 0 {
 		setup.Parts[namesPart] = digest(slices.Sorted(slices.Values(settings.ExtraNames)))
@@ -84,10 +70,19 @@ func digest[T any](value T) string {
 }
 
 func componentsOf(role abi.Role) []string {
-	if role == abi.RoleControlPlane {
+	switch role {
+	case abi.RoleControlPlane:
 		return slices.Concat(recipe.StaticPods, []string{state.Kubelet})
+	case abi.RoleBastion:
+		return nil
 	}
 	return []string{state.Kubelet}
+}
+
+// Peers is what NO_PROXY needs for the servers that the cluster file lists.
+func Peers(s *state.State) []string {
+	var addresses []string
+	return recipe.Peers(s.Cluster.Network, addresses...)
 }
 
 // pending lists the parts that it takes to get from one setup to another.
@@ -96,7 +91,7 @@ func pending(have, want state.MachineSetup) []string {
 	if have.Kubernetes != "" && have.Kubernetes != want.Kubernetes {
 		parts = append(parts, versionPart)
 	}
-	for part := range partKeys {
+	for _, part := range slices.AppendSeq(slices.Collect(maps.Keys(have.Parts)), maps.Keys(want.Parts)) {
 		if have.Parts[part] != want.Parts[part] {
 			parts = append(parts, part)
 		}
@@ -108,10 +103,10 @@ func pending(have, want state.MachineSetup) []string {
 func isNode(m *state.Machine) bool { return m.Role != abi.RoleBastion && m.HasJoined() }
 
 func machinePending(s *state.State, m *state.Machine) []string {
-	if !isNode(m) {
+	if !m.HasJoined() {
 		return nil
 	}
-	return pending(m.Setup, summary(s, wanted(s), componentsOf(m.Role)...))
+	return pending(m.Setup, machineSummary(s, wanted(s), m.Machine))
 }
 
 // addonsPending is empty unless it is now m's turn to update kube-proxy and CoreDNS.
@@ -122,7 +117,7 @@ func addonsPending(s *state.State, m *state.Machine) []string {
 		return m.Role == abi.RoleControlPlane && m.HasJoined() && !m.Gone && m.Replace == ""
 	})
 	if len(parts) == 0 || first < 0 || s.Roster.Machines[first].Name != m.Name ||
-		slices.ContainsFunc(s.Roster.Machines, func(m *state.Machine) bool { return len(machinePending(s, m)) > 0 }) {
+		slices.ContainsFunc(s.Roster.Machines, func(m *state.Machine) bool { return isNode(m) && len(machinePending(s, m)) > 0 }) {
 		return nil
 	}
 	return parts
@@ -136,11 +131,11 @@ func Stale(s *state.State, m *state.Machine) lifecycle.Staleness {
 	}
 	if m == nil {
 		m = &state.Machine{Machine: abi.Machine{Role: abi.RoleWorker}, Stage: state.Joined}
-		m.Setup = summary(s, joining(s, m.Role), componentsOf(m.Role)...)
+		m.Setup = machineSummary(s, joining(s, m.Role), m.Machine)
 	}
 	if parts := machinePending(s, m); len(parts) > 0 {
 		return lifecycle.Staleness{
-			Reason: reason(m.Setup, summary(s, wanted(s), componentsOf(m.Role)...)),
+			Reason: reason(m.Setup, machineSummary(s, wanted(s), m.Machine)),
 			Drain:  slices.Contains(parts, versionPart) || slices.Contains(parts, state.Kubelet),
 		}
 	}
@@ -152,22 +147,6 @@ func Stale(s *state.State, m *state.Machine) lifecycle.Staleness {
 	return lifecycle.Staleness{}
 }
 
-func reason(have, want state.MachineSetup) string {
-	have.Changing = nil
-	var clauses, keys []string
-	for _, part := range pending(have, want) {
-		if part == versionPart {
-			clauses = append(clauses, "Kubernetes goes from "+have.Kubernetes+" to "+want.Kubernetes)
-		} else {
-			keys = append(keys, partKeys[part])
-		}
-	}
-	if len(keys) > 0 {
-		clauses = append(clauses, strings.Join(keys, ", ")+" changed")
-	}
-	return cmp.Or(strings.Join(clauses, ", and "), "an earlier update did not finish")
-}
-
 // BackupDue reports whether an upgrade is about to begin, and has no backup.
 func BackupDue(s *state.State) bool {
 	want := s.Cluster.Kubernetes
@@ -177,13 +156,14 @@ func BackupDue(s *state.State) bool {
 // BackedUp records the backup that [BackupDue] asked for.
 func BackedUp(s *state.State) { s.Setup.BackedUp = true }
 
-// Dress gives a node, whose Role is set, the version and the settings to join with now.
+// Dress gives a node, whose Role and Pool are set, the version and the settings to join with now.
 func Dress(s *state.State, n *recipe.Node) { dress(s, n, joining(s, n.Role)) }
 
 func dress(s *state.State, n *recipe.Node, settings state.Proven) {
 	n.Cluster.Kubernetes, n.Cluster.API.ExtraNames, n.Tuning = settings.Kubernetes, settings.ExtraNames, maps.Clone(settings.Kubeadm)
-	// Nothing proves a proxy, and the one before it may be gone.
-	n.Proxy, n.Endpoint = s.Setup.Proxy, s.Endpoint
+	// Nothing proves these, and the proxy or the mirror before them may be gone.
+	n.Proxy, n.Registries, n.Settings = s.Setup.Proxy, s.Setup.Registries, s.Setup.Nodes[n.Pool]
+	n.Texts, n.Peers, n.Endpoint = s.Texts(), Peers(s), s.Endpoint
 	n.Unpublished, n.AddonsOf = s.Setup.Unpublished, s.Setup.Addons.Kubernetes
 }
 
@@ -206,7 +186,7 @@ func Entered(s *state.State, m *state.Machine) {
 		s.Setup.Proven = wanted(s)
 		s.Setup.Addons = summary(s, s.Setup.Proven, state.KubeProxy)
 	}
-	m.Setup = summary(s, joining(s, m.Role), componentsOf(m.Role)...)
+	m.Setup = machineSummary(s, joining(s, m.Role), m.Machine)
 }
 
 // Restarted records that the control plane is to start afresh at a version, with the
@@ -214,7 +194,10 @@ func Entered(s *state.State, m *state.Machine) {
 func Restarted(s *state.State, version string) {
 	settings := proven(s)
 	s.Cluster.Kubernetes, settings.Kubernetes = version, version
-	s.Setup = state.ClusterSetup{Kubeadm: s.Setup.Kubeadm, Proxy: s.Setup.Proxy, Proven: settings, Addons: summary(s, settings, state.KubeProxy)}
+	s.Setup = state.ClusterSetup{
+		Kubeadm: s.Setup.Kubeadm, Proxy: s.Setup.Proxy, Registries: s.Setup.Registries, Nodes: s.Setup.Nodes,
+		Proven: settings, Addons: summary(s, settings, state.KubeProxy),
+	}
 }
 
 // Oldest returns the lowest version that a control plane runs.

@@ -57,16 +57,51 @@ func (u *update) carryOut(ctx context.Context, plan protocol.Plan) error {
 	return u.visit.Run(ctx, plan, u.note)
 }
 
+// kubeletParts are those whose change restarts the kubelet.
+var kubeletParts = []string{versionPart, proxyPart, trustPart, kubeletFilesPart, state.Kubelet}
+
 func (u *update) node(ctx context.Context) error {
 	m, n := u.machine, &u.visit.Node
 	if err := u.run.State.Update(func(*state.State) { m.Setup.Changing = u.parts }); err != nil {
 		return err
 	}
-	if u.changes(versionPart, proxyPart, state.Kubelet) {
-		if err := u.visit.Prepare(ctx, u.note); err != nil {
+	if err := u.system(ctx); err != nil {
+		return err
+	}
+	if isNode(m) && u.changes(slices.Concat(kubeletParts, recipe.StaticPods, []string{namesPart})...) {
+		if err := u.kubernetes(ctx); err != nil {
 			return err
 		}
 	}
+	if isNode(m) {
+		if err := u.run.Await(ctx, u.note, u.healthy); err != nil {
+			return err
+		}
+	}
+	return u.run.State.Update(func(s *state.State) {
+		if m.Setup = machineSummary(s, wanted(s), m.Machine); isNode(m) {
+			prove(s, state.Kubelet)
+		}
+		if u.changes(versionPart) {
+			m.Pause = n.PauseImage(Images(u.run.Assets, *n, u.visit.Arch))
+		}
+	})
+}
+
+// system changes what lies below Kubernetes.
+func (u *update) system(ctx context.Context) error {
+	if isNode(u.machine) && (u.changes(kubeletParts...) || u.changes(registriesPart, containerdFilesPart)) {
+		return u.visit.Prepare(ctx, u.note)
+	}
+	plan, err := u.visit.Node.Configure()
+	if err != nil {
+		return err
+	}
+	return u.carryOut(ctx, plan)
+}
+
+func (u *update) kubernetes(ctx context.Context) error {
+	m, n := u.machine, &u.visit.Node
 	if err := u.carryOut(ctx, n.Stage(u.changes(versionPart))); err != nil {
 		return err
 	}
@@ -81,21 +116,10 @@ func (u *update) node(ctx context.Context) error {
 			return err
 		}
 	}
-	if u.changes(versionPart, proxyPart, state.Kubelet) {
-		if err := u.carryOut(ctx, n.UpdateKubelet(u.changes(versionPart))); err != nil {
-			return err
-		}
+	if !u.changes(kubeletParts...) {
+		return nil
 	}
-	if err := u.run.Await(ctx, u.note, u.healthy); err != nil {
-		return err
-	}
-	return u.run.State.Update(func(s *state.State) {
-		prove(s, state.Kubelet)
-		m.Setup = summary(s, wanted(s), componentsOf(m.Role)...)
-		if u.changes(versionPart) {
-			m.Pause = n.PauseImage(Images(u.run.Assets, *n, u.visit.Arch))
-		}
-	})
+	return u.carryOut(ctx, n.UpdateKubelet(u.changes(versionPart)))
 }
 
 // controlPlane publishes the settings only once they have worked, since those that
@@ -103,7 +127,7 @@ func (u *update) node(ctx context.Context) error {
 func (u *update) controlPlane(ctx context.Context) error {
 	n := u.visit.Node
 	pods := slices.DeleteFunc(slices.Clone(recipe.StaticPods), func(pod string) bool {
-		return !u.changes(versionPart, pod) && (pod == state.Etcd || !u.changes(proxyPart))
+		return !u.changes(versionPart, pod) && (pod == state.Etcd || !u.changes(proxyPart, trustPart))
 	})
 	if err := u.carryOut(ctx, n.SwapPods(pods, u.changes(versionPart))); err != nil {
 		return err

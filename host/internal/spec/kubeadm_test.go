@@ -21,7 +21,7 @@ name = "etcd"
 maxPods = 50
 [kubeadm.scheduler.patch]
 `)
-	equal(t, c.Proxy, state.Proxy{URL: "http://proxy.example.com:3128", NoProxy: []string{".example.com", "192.0.2.0/24", "::1", "git.example.org:22"}})
+	equal(t, c.Proxy, Proxy{URL: "http://proxy.example.com:3128", NoProxy: []string{".example.com", "192.0.2.0/24", "::1", "git.example.org:22"}})
 	equal(t, c.Kubeadm, map[string]state.Tuning{
 		state.APIServer: {Args: map[string]string{"event-ttl": "2h"}, Patch: `{"spec":{"dnsConfig":null,"priority":5}}`},
 		state.Etcd:      {Patch: `{"spec":{"containers":[{"name":"etcd"}]}}`},
@@ -46,7 +46,6 @@ func TestProblemsOfKubeadmAndProxy(t *testing.T) {
 		{"kubeadm.etcd.patch = '- op: remove'", "3: kubeadm.etcd.patch: is not a mapping"},
 		{"kubeadm.etcd.patch = 'a: ['", "3: kubeadm.etcd.patch: cannot be read"},
 		{`kubeadm.etcd.patch = "a: 1\n---\nb: 2"`, "3: kubeadm.etcd.patch: holds more than one"},
-		{"proxy.url = 'http://me:secret@proxy.example.com'", "3: proxy.url: holds a user name or password"},
 		{"proxy.url = 'proxy.example.com:3128'", "3: proxy.url: is not an http or https URL"},
 		{"proxy.url = 'http://proxy.example.com/proxy.pac'", "3: proxy.url: has a path"},
 		{"proxy.no_proxy = ['a.example']", "3: proxy.url: this key is required"},

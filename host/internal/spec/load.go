@@ -99,7 +99,9 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Health = readHealth(top.get("health").table())
 	c.Kubeadm = readKubeadm(top.get("kubeadm").table())
 	c.Proxy = readProxy(top.get("proxy").table())
+	c.Registries = readRegistries(top.get("registries"))
 	c.Node = readNode(top)
+	r.checkNodes(c)
 	c.Addons = readAddons(top)
 	c.CSI, c.CSIOptions = readCSI(top)
 	c.Files, c.SecretFiles = r.files, r.secretFiles

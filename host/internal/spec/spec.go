@@ -37,7 +37,9 @@ type Cluster struct {
 	Health     lifecycle.Policy
 	// Kubeadm is keyed by component, and lacks those that the file leaves alone.
 	Kubeadm map[string]state.Tuning
-	Proxy   state.Proxy
+	Proxy   Proxy
+	// Registries is keyed by host[:port]. Docker Hub is "docker.io".
+	Registries map[string]Registry
 	// Node is for every pool, and comes before the pool's own.
 	Node       Node
 	Addons     Addons

@@ -110,6 +110,9 @@ func (s *State) Unseal(keys Keyring) error {
 	if err == nil && secrets.PKI == nil {
 		err = errors.New("they hold no keys")
 	}
+	if err == nil {
+		err = s.checkTexts(secrets.Texts)
+	}
 	if err != nil {
 		return fmt.Errorf("the secrets in the state are damaged: %w; restore the state from a backup", err)
 	}

@@ -10,25 +10,34 @@ const (
 	KubeProxy         = "kube-proxy"
 )
 
+// AuditLogFlag is the one flag of the control plane that names a file to write.
+const AuditLogFlag = "audit-log-path"
+
 // Tuning is what the user changes of one component.
 type Tuning struct {
 	// Args are flags, named without their dashes.
 	Args map[string]string `json:"args,omitempty"`
 	// Patch is a JSON object, or empty.
 	Patch string `json:"patch,omitempty"`
+	// Files are those of the control plane's [Node.Files] that a static pod reads.
+	Files []File `json:"files,omitempty"`
 }
 
 // Proxy is the machines' way to the outside. Its URL holds no credential.
 type Proxy struct {
 	URL     string   `json:"url,omitempty"`
 	NoProxy []string `json:"no_proxy,omitempty"`
+	Login   Login    `json:"login,omitzero"`
 }
 
 // ClusterSetup holds the settings that change in place.
 type ClusterSetup struct {
-	// Kubeadm and Proxy are what is wanted, as State.Cluster.Kubernetes is.
+	// These four are what is wanted, as State.Cluster.Kubernetes is.
 	Kubeadm map[string]Tuning `json:"kubeadm,omitempty"`
 	Proxy   Proxy             `json:"proxy,omitzero"`
+	// Registries is keyed by host[:port], and Nodes by pool.
+	Registries map[string]Registry `json:"registries,omitempty"`
+	Nodes      map[string]Node     `json:"nodes,omitempty"`
 
 	// Proven is what has worked on a control plane, and so what a machine joins with.
 	Proven Proven `json:"proven,omitzero"`

@@ -63,6 +63,8 @@ type State struct {
 
 	// Secrets is nil until [State.Unseal].
 	Secrets *Secrets `json:"-"`
+	// kept holds what [State.Keep] was given.
+	kept Texts
 }
 
 // Version returns the version of a program that the cluster's nodes run.
@@ -92,6 +94,8 @@ type Secrets struct {
 	CCM pki.Key `json:"ccm,omitzero"`
 	// HostKeys holds a machine's private host keys until it has the final one.
 	HostKeys map[string]HostKeys `json:"host_keys,omitempty"`
+	// Texts is brought up to date by each save. Read it through [State.Texts].
+	Texts Texts `json:"texts,omitempty"`
 }
 
 // HostKeys are the private halves of [Machine.FirstHostKey] and [Machine.HostKey].

@@ -34,6 +34,8 @@ type Plan struct {
 	AssetDir string `json:"asset_dir,omitempty"`
 	// Env holds variables, as NAME=value, for the agent's downloads and all that it runs.
 	Env []string `json:"env,omitempty"`
+	// Secrets are kept out of the log and the errors, should a command print them.
+	Secrets []string `json:"secrets,omitempty"`
 	// Undo, if set, is carried out if any step fails.
 	Undo *Undo `json:"undo,omitempty"`
 }
@@ -47,6 +49,16 @@ type Undo struct {
 // Step is a task that a plugin could give, or one of the host's own kinds.
 type Step struct {
 	abi.NodeTask
+	// Follows names steps that must finish first. Unlike those of After, their change restarts no unit.
+	Follows []string `json:"follows,omitempty"`
+	// Data, if set, is File's content, which then need not be UTF-8.
+	Data []byte `json:"data,omitempty"`
+
+	// Revocable says that the step's change is taken back by the first plan with a Claim
+	// step that no longer has it. Packages stay, and a command is only forgotten.
+	Revocable bool `json:"revocable,omitempty"`
+	// Claim does that, and notes how to take back the plan's own such steps, which must follow it.
+	Claim bool `json:"claim,omitempty"`
 
 	// Asset is what Program, Archive or Image installs.
 	Asset *assets.Asset `json:"asset,omitempty"`
@@ -64,6 +76,23 @@ type Step struct {
 	Kubeadm *Kubeadm `json:"kubeadm,omitempty"`
 	Swap    *Swap    `json:"swap,omitempty"`
 	Probe   *Probe   `json:"probe,omitempty"`
+	// Trust lists the certificates, in PEM, that Slipway adds to the system's.
+	Trust        []string      `json:"trust,omitempty"`
+	Keys         *Keys         `json:"keys,omitempty"`
+	PackageProxy *PackageProxy `json:"package_proxy,omitempty"`
+}
+
+// Keys are Slipway's additions to a user's authorized_keys. The file's other lines are never changed.
+type Keys struct {
+	User  string   `json:"user"`
+	Lines []string `json:"lines"`
+}
+
+// PackageProxy is for runs of the package manager that are not the agent's, such as automatic upgrades.
+type PackageProxy struct {
+	URL string `json:"url"`
+	// Direct lists hosts that are reached without it.
+	Direct []string `json:"direct,omitempty"`
 }
 
 // Swap gives a static pod a new manifest, and its old one back if it does not come up.
@@ -99,6 +128,8 @@ type Kubeadm struct {
 	// Files are written just before, and after any reset, which deletes them.
 	Files []abi.File `json:"files"`
 	Args  []string   `json:"args"`
+	// Spare lists files that a reset must leave as they are.
+	Spare []string `json:"spare,omitempty"`
 	// Seed, if set, is a command that runs after any reset, just before kubeadm.
 	Seed []string `json:"seed,omitempty"`
 	// Settings sums up the cluster that init makes. A node that finished with

@@ -17,7 +17,7 @@ import (
 // follows reports whether one step waits for another, directly or not.
 func follows(plan protocol.Plan, later, earlier string) bool {
 	i := slices.IndexFunc(plan.Steps, func(step protocol.Step) bool { return step.Name == later })
-	return i >= 0 && slices.ContainsFunc(plan.Steps[i].After, func(name string) bool { return name == earlier || follows(plan, name, earlier) })
+	return i >= 0 && slices.ContainsFunc(slices.Concat(plan.Steps[i].After, plan.Steps[i].Follows), func(name string) bool { return name == earlier || follows(plan, name, earlier) })
 }
 
 func TestABastionRunsOnlyThePluginsSteps(t *testing.T) {
@@ -25,7 +25,7 @@ func TestABastionRunsOnlyThePluginsSteps(t *testing.T) {
 	node.Before = []abi.NodeTask{{Name: "a"}, {Name: "b", After: []string{"a"}}}
 	node.After = []abi.NodeTask{{Name: "a"}} // each list has its own names
 	plan := node.Bastion()
-	if len(plan.Steps) != 4 || !follows(plan, "plugin: a", checkSystem) || !follows(plan, "plugin: b", "plugin: a") || !follows(plan, "plugin, last: a", "plugin: b") {
+	if len(plan.Steps) != 5 || !follows(plan, "plugin: a", checkSystem) || !follows(plan, "plugin: b", "plugin: a") || !follows(plan, "plugin, last: a", "plugin: b") {
 		t.Errorf("got %s", document(plan))
 	}
 }
@@ -38,7 +38,7 @@ func TestThePluginsStepsComeBeforeEveryDownloadAndInstall(t *testing.T) {
 		t.Errorf("downloads wait for %q", plan.FetchAfter)
 	}
 	for _, step := range plan.Steps {
-		if step.Name != checkSystem && step.Name != "plugin: route" && !follows(plan, step.Name, "plugin: route") {
+		if step.Name != checkSystem && step.Name != claimSettings && step.Name != "plugin: route" && !follows(plan, step.Name, "plugin: route") {
 			t.Errorf("%q does not wait", step.Name)
 		}
 	}

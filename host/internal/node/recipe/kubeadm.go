@@ -32,7 +32,7 @@ func (n Node) Init(keys *pki.PKI, endpoint abi.EndpointResponse, token string) (
 	files = append(files, superAdmin)
 	cluster := n.clusterConfiguration(endpoint)
 	config := n.initDocuments(cluster, []bootstrapToken{{token, "1s"}})
-	settings := document(cluster) + document(n.Tuning) + document(n.Proxy)
+	settings := document(cluster) + document(n.Tuning) + document(n.Environment())
 	return n.kubeadm(endpoint, config, protocol.Kubeadm{Args: []string{"init", "--skip-token-print"}, Files: files, Settings: settings}), nil
 }
 
@@ -123,6 +123,11 @@ func (n Node) kubeadm(endpoint abi.EndpointResponse, config string, run protocol
 	if n.isControlPlane() {
 		run.Files = append(run.Files, abi.File{Path: schedulerPath, Content: schedulerConfig})
 	}
+	for _, file := range n.Settings.Files {
+		if strings.HasPrefix(file.Path, "/etc/kubernetes/") || strings.HasPrefix(file.Path, "/var/lib/kubelet/") {
+			run.Spare = append(run.Spare, file.Path)
+		}
+	}
 	run.Discard = []string{discoveryPath}
 	step := protocol.Step{NodeTask: task(name), Kubeadm: &run}
 	var shortcut []protocol.Step
@@ -163,6 +168,9 @@ func (n Node) registration() nodeRegistration {
 		// A container has no /boot in which to find the kernel's configuration,
 		// and no say in how many processors its host has.
 		r.IgnorePreflightErrors = []string{"SystemVerification", "NumCPU"}
+	}
+	if slices.ContainsFunc(n.Settings.Files, func(file state.File) bool { return strings.HasPrefix(file.Path, "/etc/kubernetes/manifests/") }) {
+		r.IgnorePreflightErrors = append(r.IgnorePreflightErrors, "DirAvailable--etc-kubernetes-manifests")
 	}
 	return r
 }

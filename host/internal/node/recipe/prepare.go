@@ -48,25 +48,45 @@ func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (
 	if err != nil {
 		return protocol.Plan{}, err
 	}
-	// The plugin's steps come first: they may mount a disk or set up the network.
-	steps, ready := pluginSteps("plugin: ", n.Before, checkSystem)
-	ready = append(ready, checkSystem)
-	install := func(name string, step protocol.Step) protocol.Step {
-		step.NodeTask, step.Asset = task("install "+name, ready...), new(programs[name])
+	files, settings, err := n.settings()
+	if err != nil {
+		return protocol.Plan{}, err
+	}
+	// The plugin's steps come before any download: they may mount a disk or set up the network.
+	steps, ready := n.begin()
+	system := slices.Concat(files, []protocol.Step{
+		{NodeTask: abi.NodeTask{Name: "install packages", Packages: []string{"ca-certificates", "iproute2", "iptables", "kmod", "libseccomp2"}}},
+		{NodeTask: abi.NodeTask{Name: "set up the kernel", Kernel: n.kernel()}},
+	}, settings)
+	system[0].Follows = ready
+	chain(system[0].Name, system[1:]...)
+	// So may the user's. Without any, the downloads need not wait for packages.
+	if len(files)+len(settings)+len(n.Settings.TrustedCAs) > 0 {
+		ready = []string{lastOf(system)}
+	}
+	whenReady := func(step protocol.Step) protocol.Step {
+		step.Follows = ready
 		return step
 	}
-	steps = append(steps,
-		protocol.Step{NodeTask: task(checkSystem), System: true},
-		protocol.Step{NodeTask: task("wait for the address "+n.NodeIP, ready...), Address: n.NodeIP},
-		protocol.Step{NodeTask: abi.NodeTask{Name: "install packages", After: ready, Packages: []string{"ca-certificates", "iproute2", "iptables", "kmod", "libseccomp2"}}},
-		protocol.Step{NodeTask: abi.NodeTask{Name: "set up the kernel", After: []string{"install packages"}, Kernel: n.kernel()}},
+	install := func(name string, step protocol.Step) protocol.Step {
+		step.NodeTask, step.Asset = task("install "+name), new(programs[name])
+		return whenReady(step)
+	}
+	for _, step := range n.copySteps() {
+		steps = append(steps, whenReady(step))
+	}
+	steps = append(append(steps, system...),
+		whenReady(protocol.Step{NodeTask: task("wait for the address " + n.NodeIP), Address: n.NodeIP}),
 		install("containerd", protocol.Step{Archive: &protocol.Archive{Dir: "/usr/local", Members: []string{"bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"}}}),
-		fileStep("configure containerd", abi.File{Path: "/etc/containerd/config.toml", Content: config}, ready...),
-		n.proxyStep(ready...),
-		unitStep("containerd", containerdUnit, "install containerd", "configure containerd", setProxy),
+		whenReady(fileStep("configure containerd", abi.File{Path: "/etc/containerd/config.toml", Content: config, Mode: 0o600})),
+		whenReady(n.proxyStep()),
+		unitStep("containerd", containerdUnit, slices.Concat([]string{"install containerd", "configure containerd", setProxy}, n.trusting(), writers(n.Settings.ContainerdFiles))...),
 	)
+	imported := map[string]bool{}
 	for _, image := range images {
-		if n.isControlPlane() || !slices.Contains(controlPlaneImages, image.Name) {
+		// A bundle lists an image again if an add-on uses it too.
+		if !imported[image.Image] && (n.isControlPlane() || !slices.Contains(controlPlaneImages, image.Name)) {
+			imported[image.Image] = true
 			steps = append(steps, protocol.Step{NodeTask: task("import "+image.Image, "start containerd"), Asset: &image, Image: true})
 		}
 	}
@@ -83,14 +103,29 @@ func (n Node) Prepare(programs map[string]assets.Asset, images []assets.Asset) (
 	if n.isControlPlane() {
 		steps = append(steps, install("kubectl", protocol.Step{Program: "/usr/local/bin/kubectl"}))
 	}
-	return protocol.Plan{Steps: steps, FetchAfter: ready, Env: n.Environment()}, nil
+	plan := n.planOf(steps)
+	plan.FetchAfter = ready
+	return plan, nil
 }
 
-// Bastion sets up a machine that is no node: it runs the plugin's steps alone.
+// begin returns a machine's first steps, and the names of those after which it can reach the outside.
+func (n Node) begin() (steps []protocol.Step, ready []string) {
+	steps = n.access()
+	before, ready := pluginSteps("plugin: ", n.Before, checkSystem)
+	for i := range before {
+		before[i].Follows = []string{lastOf(steps)}
+	}
+	return append(steps, before...), append(ready, lastOf(steps))
+}
+
+// Bastion sets up a machine that is no node: it gets the SSH keys, the CAs, the proxy and the plugin's steps.
 func (n Node) Bastion() protocol.Plan {
-	steps, ready := pluginSteps("plugin: ", n.Before, checkSystem)
-	after, _ := pluginSteps("plugin, last: ", n.After, append(ready, checkSystem)...)
-	return protocol.Plan{Steps: slices.Concat([]protocol.Step{{NodeTask: task(checkSystem), System: true}}, steps, after), Env: n.Environment()}
+	steps, ready := n.begin()
+	after, _ := pluginSteps("plugin, last: ", n.After)
+	for i := range after {
+		after[i].Follows = ready
+	}
+	return n.planOf(append(steps, after...))
 }
 
 func (n Node) kernel() *abi.Kernel {
@@ -98,7 +133,7 @@ func (n Node) kernel() *abi.Kernel {
 	kernel := &abi.Kernel{Sysctls: map[string]string{"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}}
 	if !n.SharedKernel {
 		kernel.Modules = []string{"overlay", "br_netfilter"}
-		if cni := n.Cluster.Network.CNI; cni == "flannel" || cni == kube.CNIRoutes && n.Tunnel {
+		if cni := n.Cluster.Network.CNI; cni != kube.CNINone && (cni != kube.CNIRoutes || n.Tunnel) {
 			kernel.Modules = append(kernel.Modules, "vxlan")
 		}
 	}
@@ -110,7 +145,7 @@ func (n Node) containerdConfig(pause string) (string, error) {
 	config, err := toml.Marshal(table{
 		"version": 3,
 		"plugins": table{
-			"io.containerd.cri.v1.images": table{"pinned_images": table{"sandbox": pause}},
+			"io.containerd.cri.v1.images": table{"pinned_images": table{"sandbox": pause}, "registry": n.registryConfig()},
 			"io.containerd.cri.v1.runtime": table{
 				// A container may lack the capability that lowering an OOM score takes,
 				// and must not load AppArmor profiles into its host's kernel.

@@ -31,6 +31,13 @@ type Node struct {
 	// Tuning is [kubeadm], by component.
 	Tuning map[string]state.Tuning
 	Proxy  state.Proxy
+	// Settings is its pool's [node].
+	Settings   state.Node
+	Registries map[string]state.Registry
+	// Texts has all that those four refer to.
+	Texts state.Texts
+	// Peers is what [Peers] returned for the cluster.
+	Peers []string
 	// Endpoint is empty until the cloud has given the API server its address.
 	Endpoint abi.EndpointResponse
 	// Unpublished says that kubeadm's ConfigMap may be behind these settings.

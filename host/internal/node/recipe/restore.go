@@ -87,8 +87,9 @@ func Rejoin(pods string, images []assets.Asset) protocol.Plan {
 	restart.Command = &abi.Command{Args: []string{"sh", "-ec", rejoinScript, "sh", pods, routesPath}, Unless: []string{"false"}}
 	var steps []protocol.Step
 	for _, image := range images {
-		name := "import " + image.Image
-		steps, restart.After = append(steps, protocol.Step{NodeTask: task(name), Asset: &image, Image: true}), append(restart.After, name)
+		if name := "import " + image.Image; !slices.Contains(restart.After, name) {
+			steps, restart.After = append(steps, protocol.Step{NodeTask: task(name), Asset: &image, Image: true}), append(restart.After, name)
+		}
 	}
 	return protocol.Plan{Steps: append(steps, protocol.Step{NodeTask: restart})}
 }

@@ -47,7 +47,9 @@ func (n Node) patchFiles() []abi.File {
 	if n.isControlPlane() {
 		files = append(files, abi.File{Path: patchesPath + "/kube-scheduler+strategic.json", Content: schedulerPatch})
 		for _, component := range StaticPods {
-			files = append(files, abi.File{Path: patchesPath + "/" + component + "1+strategic.json", Content: n.Tuning[component].Patch, Mode: 0o600})
+			files = append(files,
+				abi.File{Path: patchesPath + "/" + component + "0+strategic.json", Content: n.mountsPatch(component)},
+				abi.File{Path: patchesPath + "/" + component + "1+strategic.json", Content: n.Tuning[component].Patch, Mode: 0o600})
 		}
 	}
 	return files

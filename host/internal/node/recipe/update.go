@@ -53,7 +53,7 @@ func (n Node) Stage(upgrade bool) protocol.Plan {
 	if !n.isControlPlane() {
 		return n.inTurn(steps...)
 	}
-	steps = append(steps,
+	steps = append(append(steps, n.copySteps()...),
 		fileStep("write kubeadm's configuration", n.updateFile()),
 		always("clear the stage", "rm", "-rf", stagePath),
 		always("make the stage", "mkdir", "-m", "700", stagePath),
@@ -90,7 +90,7 @@ func (n Node) SwapPods(components []string, upgrade bool) protocol.Plan {
 	if slices.Contains(components, state.Etcd) {
 		steps = append(steps, protocol.Step{NodeTask: task("wait for the API server"), Probe: &protocol.Probe{URL: health[state.APIServer], Unit: "kubelet.service"}})
 	}
-	return n.inTurn(steps...)
+	return n.inTurn(append(steps, n.dropOldCopies())...)
 }
 
 // Rename gives the API server a certificate for the cluster's present names. The

@@ -105,7 +105,8 @@ func (i image) satisfied(ctx context.Context) bool {
 }
 
 func (i image) apply(ctx context.Context, asset string) error {
-	if err := i.exec(ctx, "ctr", "--namespace=k8s.io", "images", "import", "--local", asset); err != nil {
+	// The kubelet must not collect an image that cannot be pulled again.
+	if err := i.exec(ctx, "ctr", "--namespace=k8s.io", "images", "import", "--label=io.cri-containerd.pinned=pinned", "--local", asset); err != nil {
 		return err
 	}
 	return i.writeStamp()

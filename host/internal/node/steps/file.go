@@ -15,14 +15,22 @@ import (
 
 type file struct{ job }
 
-func (f file) satisfied(context.Context) bool { return f.hasFile(*f.step.File) }
+func (f file) wanted() abi.File {
+	file := *f.step.File
+	if f.step.Data != nil {
+		file.Content = string(f.step.Data)
+	}
+	return file
+}
 
-func (f file) apply(context.Context, string) error { return f.writeFile(*f.step.File) }
+func (f file) satisfied(context.Context) bool { return f.hasFile(f.wanted()) }
+
+func (f file) apply(context.Context, string) error { return f.writeFile(f.wanted()) }
 
 func modeOf(file abi.File) fs.FileMode { return fs.FileMode(cmp.Or(file.Mode, 0o644)).Perm() }
 
 func (r *runner) hasFile(file abi.File) bool {
-	info, err := os.Stat(r.path(file.Path))
+	info, err := os.Lstat(r.path(file.Path))
 	if err != nil || info.Mode() != modeOf(file) {
 		return false
 	}

@@ -37,6 +37,7 @@ func (j job) stamp() (path, digest string) {
 				asset.URLs = nil // the same bytes from elsewhere are no change
 				step.Asset = &asset
 			}
+			step.Follows = nil
 			_ = json.NewEncoder(hash).Encode(step)
 		}
 	}
@@ -60,13 +61,17 @@ func (j job) writeStamp() error {
 func (j job) unstamp() error {
 	for _, step := range j.plan.Steps {
 		if step.Name == j.step.Name || step.Unit != nil && slices.Contains(step.After, j.step.Name) {
-			path, _ := job{j.runner, step}.stamp()
-			if err := os.RemoveAll(path); err != nil {
+			if err := (job{j.runner, step}).forget(); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (j job) forget() error {
+	path, _ := j.stamp()
+	return os.RemoveAll(path)
 }
 
 func newCommand(ctx context.Context, args []string) *exec.Cmd {
@@ -139,7 +144,7 @@ func (l *lineLog) Write(p []byte) (int, error) {
 			return len(p), nil
 		}
 		l.partial = rest
-		if text := strings.TrimSpace(string(line)); text != "" {
+		if text := strings.TrimSpace(string(l.job.secrets.Known(line))); text != "" {
 			l.job.log.Printf("%s: %s", l.job.step.Name, text)
 			l.tail = append(l.tail[max(0, len(l.tail)-tailLines+1):], text)
 		}

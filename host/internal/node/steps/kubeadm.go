@@ -53,7 +53,7 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 			return errors.New("an earlier join made this machine a member of etcd and then failed, and resetting it could cost etcd its quorum; " +
 				"apply again, which takes the member out and replaces the machine")
 		}
-		if err := k.exec(ctx, "kubeadm", "reset", "--force"); err != nil {
+		if err := k.reset(ctx); err != nil {
 			return fmt.Errorf("undoing an earlier attempt: %w", err)
 		}
 	}
@@ -81,4 +81,18 @@ func (k kubeadm) apply(ctx context.Context, _ string) error {
 			return err
 		}
 	}
+}
+
+func (k kubeadm) reset(ctx context.Context) (err error) {
+	spared := map[string]*original{}
+	for _, path := range k.step.Kubeadm.Spare {
+		if spared[path], err = k.readOriginal(path); err != nil {
+			return err
+		}
+	}
+	err = k.exec(ctx, "kubeadm", "reset", "--force")
+	for path, file := range spared {
+		err = errors.Join(err, k.putBack(path, file))
+	}
+	return err
 }

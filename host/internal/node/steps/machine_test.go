@@ -41,8 +41,11 @@ case "$name $*" in
 "systemctl is-enabled"*) test -s enabled; exit ;;
 dpkg-query*) test -s installed && echo installed; exit ;;
 "rpm --query --whatprovides -- iproute iptables-nft kmod") test -s installed; exit ;;
+"rpm --query"*) exit 1 ;;
 "ctr "*list*) test -s imported && echo example.com/pause:1; exit ;;
 "systemctl list-jobs"*) test -s booting && echo "7 cloud-final.service start waiting"; exit ;;
+"getent passwd -- admin") echo "admin:x:$OWNER::/home/admin:/bin/sh"; exit ;;
+getent*) exit 2 ;;
 journalctl*) echo "the journal's last line"; exit ;;
 probe*) test -s configured; exit ;;
 esac
@@ -51,11 +54,16 @@ if [ -s "hook-$name" ]; then . "./hook-$name"; fi
 case "$name $*" in
 "systemctl restart"*) echo y >active ;;
 "systemctl enable"*) echo y >enabled ;;
+"systemctl stop"*) : >active ;;
+"systemctl disable"*) : >enabled ;;
 "apt-get install"* | "dnf install"*) echo y >installed ;;
 ctr*) echo y >imported ;;
 configure*) echo y >configured ;;
 esac
 `
+
+// shell is looked up before any test has changed PATH.
+var shell = must(exec.LookPath("sh"))
 
 // machine is a root folder, and a PATH that holds nothing but fakes.
 type machine struct {
@@ -68,9 +76,9 @@ type machine struct {
 func newMachine(t *testing.T) *machine {
 	m := &machine{T: t, root: t.TempDir(), push: map[string]string{}}
 	bin := filepath.Join(m.root, "fakes")
-	m.write("fakes/fake", "#!"+must(exec.LookPath("sh"))+fake)
+	m.write("fakes/fake", "#!"+shell+fake)
 	check(os.Chmod(filepath.Join(bin, "fake"), 0o755))
-	for _, name := range strings.Fields("systemctl journalctl kubeadm apt-get dpkg dpkg-query dnf rpm rm modprobe ctr probe configure") {
+	for _, name := range strings.Fields("systemctl journalctl kubeadm apt-get dpkg dpkg-query dnf rpm rm modprobe ctr probe configure getent update-ca-certificates update-ca-trust") {
 		check(os.Symlink("fake", filepath.Join(bin, name)))
 	}
 	m.write("etc/os-release", "ID=debian\n")
@@ -78,6 +86,7 @@ func newMachine(t *testing.T) *machine {
 	m.write("proc/sys/net/ipv4/ip_forward", "0\n")
 	t.Setenv("PATH", bin)
 	t.Setenv("ROOT", m.root)
+	t.Setenv("OWNER", fmt.Sprint(os.Getuid(), ":", os.Getgid()))
 	return m
 }
 

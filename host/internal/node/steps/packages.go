@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/slipway/slipway/host/internal/node/protocol"
 )
 
 const (
@@ -26,6 +28,10 @@ type packageManager interface {
 	install(ctx context.Context, j job, names []string) error
 	// locked reports whether an attempt failed because another program was installing.
 	locked(err error) bool
+	// setProxy stores the proxy in the manager's settings or, if that is nil, takes it out.
+	setProxy(r *runner, proxy *protocol.PackageProxy) error
+	// trustStore gives the folder for more CAs, and the command that has the system take them up.
+	trustStore() (dir string, update []string)
 }
 
 type packages struct{ job }
@@ -55,7 +61,9 @@ func (p packages) apply(ctx context.Context, _ string) error {
 			failures++
 		}
 		if failures == installAttempts || time.Now().After(deadline) {
-			return err
+			missing := slices.DeleteFunc(slices.Clone(p.step.Packages), func(name string) bool { return manager.has(ctx, []string{name}) })
+			return fmt.Errorf("%w\n  the machine lacks %s; check the names, and that it reaches a package mirror, through [proxy] if need be. "+
+				"A bundle holds no packages, so a machine with no network needs an image that has them", err, strings.Join(missing, ", "))
 		}
 		if interrupted := sleep(ctx, time.Duration(max(1, failures))*installPause); interrupted != nil {
 			return errors.Join(err, interrupted)

@@ -4,7 +4,6 @@ package steps
 
 import (
 	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/slipway/slipway/abi"
@@ -26,7 +25,6 @@ func TestABastionIsSetUpOnce(t *testing.T) {
 }
 
 func TestTheHostKeyIsSwappedWhateverSSHDIsCalled(t *testing.T) {
-	shell := must(exec.LookPath("sh"))
 	const remove, reload = "rm -f /etc/ssh/ssh_host_ed25519_key.pub", "systemctl try-reload-or-restart "
 	for unit, calls := range map[string][]string{
 		"ssh.service":  {remove, reload + "ssh.service"},

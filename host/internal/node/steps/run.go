@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/slipway/slipway/host/internal/assets"
 	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/redact"
 )
 
 const (
@@ -31,11 +33,12 @@ const (
 // runner is one run of a plan.
 type runner struct {
 	// root is "/", except in tests.
-	root  string
-	plan  protocol.Plan
-	log   *log.Logger
-	store assets.Store
-	inbox *inbox
+	root    string
+	plan    protocol.Plan
+	log     *log.Logger
+	store   assets.Store
+	inbox   *inbox
+	secrets redact.Set
 
 	mu     sync.Mutex
 	events *json.Encoder
@@ -63,6 +66,7 @@ func Run(ctx context.Context, root string, fromHost io.Reader, toHost io.Writer)
 		return fmt.Errorf("reading the plan: %w", err)
 	}
 
+	r.secrets.Add(r.plan.Secrets...)
 	for _, variable := range r.plan.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		if err := os.Setenv(name, value); err != nil {
@@ -148,7 +152,7 @@ func (r *runner) tasks() (tasks []graph.Task, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("the step %q %w", step.Name, err)
 		}
-		task := graph.Task{Name: step.Name, After: step.After, Timeout: stepTimeout}
+		task := graph.Task{Name: step.Name, After: slices.Concat(step.After, step.Follows), Timeout: stepTimeout}
 		if step.Packages != nil {
 			task.Mutex = "packages"
 		}
@@ -162,7 +166,7 @@ func (r *runner) tasks() (tasks []graph.Task, err error) {
 				return err
 			}}
 			tasks = append(tasks, fetch)
-			task.After = append([]string{fetch.Name}, step.After...)
+			task.After = append(task.After, fetch.Name)
 		}
 		task.Run = func(ctx context.Context) error {
 			if step.Asset != nil && asset == "" || step.Asset == nil && act.satisfied(ctx) {
@@ -220,6 +224,10 @@ func (r *runner) actionFor(step protocol.Step) (action, error) {
 	add(step.Kubeadm != nil, kubeadm{base})
 	add(step.Swap != nil, swap{base})
 	add(step.Probe != nil, probe{base})
+	add(step.Claim, claims{base})
+	add(step.Trust != nil, trust{base})
+	add(step.Keys != nil, keys{base})
+	add(step.PackageProxy != nil, packageProxy{base})
 	if len(found) != 1 {
 		return nil, errors.New("must be of exactly one kind that this agent knows")
 	}

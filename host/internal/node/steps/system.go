@@ -79,8 +79,18 @@ func (k kernel) satisfied(context.Context) bool {
 	return k.stamped()
 }
 
-func (k kernel) sysctlPath(key string) string {
-	return k.path("/proc/sys", strings.ReplaceAll(key, ".", "/"))
+func (r *runner) sysctlPath(key string) string {
+	return r.path("/proc/sys", strings.ReplaceAll(key, ".", "/"))
+}
+
+// files make the settings last. The user's own are read after the system's, which go up to 99.
+func (k kernel) files() (modules, sysctls string) {
+	order := "90"
+	if k.step.Revocable {
+		order = "zz"
+	}
+	name := order + "-slipway-" + regexp.MustCompile(`\W+`).ReplaceAllString(k.step.Name, "-") + ".conf"
+	return "/etc/modules-load.d/" + name, "/etc/sysctl.d/" + name
 }
 
 func (k kernel) apply(ctx context.Context, _ string) error {
@@ -105,10 +115,10 @@ func (k kernel) apply(ctx context.Context, _ string) error {
 		}
 		fmt.Fprintf(&sysctls, "%s = %s\n", key, value)
 	}
-	name := "90-slipway-" + regexp.MustCompile(`\W+`).ReplaceAllString(k.step.Name, "-") + ".conf"
+	modulesPath, sysctlsPath := k.files()
 	if err := errors.Join(
-		k.writeFile(abi.File{Path: "/etc/modules-load.d/" + name, Content: modules.String()}),
-		k.writeFile(abi.File{Path: "/etc/sysctl.d/" + name, Content: sysctls.String()}),
+		k.writeFile(abi.File{Path: modulesPath, Content: modules.String()}),
+		k.writeFile(abi.File{Path: sysctlsPath, Content: sysctls.String()}),
 	); err != nil {
 		return err
 	}

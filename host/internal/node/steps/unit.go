@@ -22,12 +22,12 @@ func (u unit) unchanged() bool {
 }
 
 func (u unit) satisfied(ctx context.Context) bool {
-	if !u.unchanged() {
-		return false
-	}
-	_, active := query(ctx, "systemctl", "is-active", "--quiet", u.step.Unit.Name)
-	_, enabled := query(ctx, "systemctl", "is-enabled", "--quiet", u.step.Unit.Name)
-	return active && enabled
+	return u.unchanged() && unitIs(ctx, "active", u.step.Unit.Name) && unitIs(ctx, "enabled", u.step.Unit.Name)
+}
+
+func unitIs(ctx context.Context, condition, name string) bool {
+	_, is := query(ctx, "systemctl", "is-"+condition, "--quiet", name)
+	return is
 }
 
 func (u unit) apply(ctx context.Context, _ string) error {
