@@ -32,10 +32,13 @@ type BootstrapRequest struct {
 	Mode    BootstrapMode `json:"mode"`
 	// Resources are the machine's own tasks and all that those depend on.
 	Resources []Resource `json:"resources"`
+	// Host is the machine's server, if the plugin has [MachinesExisting].
+	Host *Host `json:"host,omitempty"`
 }
 
 // BootstrapResponse describes one node.
 type BootstrapResponse struct {
+	// SSH is ignored for a [Host], so that no plugin can send the user's key elsewhere.
 	SSH SSH `json:"ssh"`
 	// NodeName is the name of the Node object.
 	NodeName string `json:"node_name"`
@@ -79,6 +82,8 @@ type EndpointRequest struct {
 	// Resources are the tasks that belong to no machine, and those of the
 	// control plane's machines.
 	Resources []Resource `json:"resources"`
+	// Hosts are the control plane's, if the plugin has [MachinesExisting].
+	Hosts []Host `json:"hosts,omitempty"`
 }
 
 // EndpointResponse gives the API server's addresses, each as host:port.

@@ -30,6 +30,8 @@ type Values map[string]json.RawMessage
 type API struct {
 	// Name is a DNS name that the user points at the API server.
 	Name string `json:"name,omitempty"`
+	// Address is the host:port of a load balancer or a virtual IP address that the user runs.
+	Address string `json:"address,omitempty"`
 	// ExtraNames are more names and addresses for its certificate.
 	ExtraNames   []string     `json:"extra_names,omitempty"`
 	LoadBalancer LoadBalancer `json:"load_balancer,omitempty"`
@@ -91,6 +93,19 @@ type Pool struct {
 	Count    int      `json:"count"`
 	Zones    []string `json:"zones,omitempty"`
 	Settings Settings `json:"settings,omitzero"`
+	// Hosts has Count entries if the plugin has [MachinesExisting].
+	Hosts []Host `json:"hosts,omitempty"`
+}
+
+// Host is a server that exists already. How to log in to it is no business of the plugin's.
+type Host struct {
+	// Name is also that of its [Machine].
+	Name string `json:"name"`
+	// Address is an IP address or a DNS name, as the user or the bastion reaches it.
+	Address string `json:"address"`
+	// IP is the address at which the other servers reach it. In validate, it is
+	// empty unless the file gives it.
+	IP string `json:"ip,omitempty"`
 }
 
 // Settings are what a machine is made with. Zero values leave the choice to

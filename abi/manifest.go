@@ -12,6 +12,8 @@ type Manifest struct {
 	// Summary is one line for `slipway plugin list`.
 	Summary    string      `json:"summary"`
 	Interfaces []Interface `json:"interfaces"`
+	// Machines says where the cluster's machines come from.
+	Machines MachineSource `json:"machines,omitempty"`
 	// Supports lists the common keys of the cluster file that the plugin acts
 	// on. A file that sets any other is refused.
 	Supports []CommonKey `json:"supports,omitempty"`
@@ -45,12 +47,25 @@ const (
 	InterfaceCCM Interface = "ccm"
 )
 
+// MachineSource says where machines come from.
+type MachineSource string
+
+// The sources of machines.
+const (
+	// MachinesCreated are made and deleted by the plugin, to each pool's count.
+	MachinesCreated MachineSource = ""
+	// MachinesExisting are the servers in each pool's hosts, which the host checks,
+	// claims and resets over SSH. Such a plugin has no resource interface.
+	MachinesExisting MachineSource = "existing"
+)
+
 // CommonKey is a key of the cluster file that only a plugin can give effect to.
 type CommonKey string
 
 // The common keys. Those that start with "pool." stand for the key in any pool.
 const (
 	KeyTags            CommonKey = "tags"
+	KeyAPIAddress      CommonKey = "api.address"
 	KeyAPILoadBalancer CommonKey = "api.load_balancer"
 	KeyAPIFrom         CommonKey = "api.from"
 	KeyNetworkNodes    CommonKey = "network.nodes"

@@ -60,6 +60,9 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 	if !hasState {
 		s = c.blank(cmp.Or(options.ID, state.NewID()))
 	}
+	if c.hasHosts() {
+		return c.destroyHosts(ctx, lock, s, hasState, options)
+	}
 	plugin, hangUp, err := c.connect(s.Cluster, nil)
 	if err != nil {
 		return nil, err
@@ -121,25 +124,10 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 	if hasState && changes.KeepsMachines {
 		hasState, changes.Warnings = false, append(changes.Warnings, "the state is kept too, since it holds the keys to those machines")
 	}
-	if kept, _ := c.backups().List(); hasState && len(kept) > 0 {
-		changes.Warnings = append(changes.Warnings, fmt.Sprintf("the backups in %s are kept, with the cluster's data and keys; delete them when you no longer want them", c.store.BackupDir()))
-	}
 	report := &Plan{Changes: []Change{}}
 	report.addDeletions(changes, "")
-	if hasState && len(report.Changes) == 0 {
-		report.Changes = append(report.Changes, Change{Action: Delete, Kind: "state", Name: c.spec.Name, Fields: []Field{}})
-	}
-	if options.Confirm != nil {
-		if err := options.Confirm(report); err != nil {
-			return report, err
-		}
-	}
-
-	if hasState {
-		if err := lock.Writer(s).Update(func(s *state.State) { s.Destroying = true }); err != nil {
-			// Destroying may be how the user means to free a full disk.
-			c.notice("%v; going on without it", err)
-		}
+	if err := c.beginDestroy(report, lock, s, hasState, options); err != nil {
+		return report, err
 	}
 	if hasState && c.releaseServices(ctx, s, changes.KeepsLeftovers, options.Stop) {
 		if changes, _, err = remains(); err != nil {
@@ -162,6 +150,28 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		return report, lock.Erase()
 	}
 	return report, nil
+}
+
+// beginDestroy completes the plan, has it confirmed, and puts on record that the work has begun.
+func (c *Cluster) beginDestroy(report *Plan, lock *state.Lock, s *state.State, hasState bool, options DestroyOptions) error {
+	if kept, _ := c.backups().List(); hasState && len(kept) > 0 {
+		report.Warnings = append(report.Warnings, printable(fmt.Sprintf("the backups in %s are kept, with the cluster's data and keys; delete them when you no longer want them", c.store.BackupDir())))
+	}
+	if hasState && len(report.Changes) == 0 {
+		report.Changes = append(report.Changes, Change{Action: Delete, Kind: "state", Name: c.spec.Name, Fields: []Field{}})
+	}
+	if options.Confirm != nil {
+		if err := options.Confirm(report); err != nil {
+			return err
+		}
+	}
+	if hasState {
+		if err := lock.Writer(s).Update(func(s *state.State) { s.Destroying = true }); err != nil {
+			// Destroying may be how the user means to free a full disk.
+			c.notice("%v; going on without it", err)
+		}
+	}
+	return nil
 }
 
 // checkKept refuses a [lifecycle] key that seems to be a misspelling, since what

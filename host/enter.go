@@ -15,6 +15,10 @@ func (o *operation) enter(s *state.State, step lifecycle.Step, replaces map[stri
 			added, failed := roster.Add(s, pool, template)
 			replaces[added.Name] = failed
 		}
+		for _, name := range step.Hosts {
+			pool, template, _ := o.survey.catalog.Template(step.Pool, "")
+			roster.AddHost(s, name, pool.Role, template)
+		}
 	case lifecycle.Condemn:
 		machine.Replace = step.Reason
 	case lifecycle.Retire:

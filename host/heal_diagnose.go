@@ -48,6 +48,7 @@ func (o *operation) diagnose(ctx context.Context, timed onsets) (diagnosis, erro
 		return diagnosis{}, err
 	}
 	findings := lifecycle.Judge(o.spec.Health, checkup)
+	o.holdUnreachable(ctx, findings)
 	o.repair = &repair{}
 	triage := lifecycle.Triage(o.want(), o.observed(v), findings)
 

@@ -17,6 +17,8 @@ type infrastructure struct {
 	run     *cloud.Run
 	model   *plan.Model
 	changes *plan.Plan
+	// claims maps each host that is being claimed to its task.
+	claims map[string]string
 }
 
 func newInfrastructure(d *draft, model *plan.Model, changes *plan.Plan, writer *state.Writer) infrastructure {
@@ -43,6 +45,11 @@ func newInfrastructure(d *draft, model *plan.Model, changes *plan.Plan, writer *
 func (i infrastructure) Tasks(machines ...string) (names []string) {
 	for _, key := range i.model.Closure(machines...) {
 		names = append(names, i.changes.Operation(key))
+	}
+	for _, machine := range machines {
+		if task := i.claims[machine]; task != "" {
+			names = append(names, task)
+		}
 	}
 	return names
 }

@@ -108,7 +108,9 @@ func unreachable(s *state.State, err error) error {
 		return nil
 	}
 	mend := "`slipway plan` shows whether a machine has stopped or is gone"
-	if name := s.Cluster.API.Name; name != "" {
+	if len(s.Roster.Hosts) > 0 {
+		mend = "check that the control plane's servers are up (`slipway logs HOST`), and that " + publicAddress(s) + " leads to them"
+	} else if name := s.Cluster.API.Name; name != "" {
 		mend = fmt.Sprintf("check that %s leads to %s; %s", name, s.Endpoint.External, mend)
 	}
 	return fmt.Errorf("the API server does not answer: %w; %s", err, mend)

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -45,13 +46,16 @@ func (o *operation) running() bool {
 func (o *operation) want() lifecycle.Want {
 	want := lifecycle.Want{
 		Surge: o.spec.Rollout.Surge, RepairOnly: o.repair != nil, CloudOnly: o.cloudOnly(),
-		Pinned: o.state.Cluster.API.LoadBalancer == abi.LoadBalancerNone,
+		Pinned: o.state.Cluster.API.LoadBalancer == abi.LoadBalancerNone, Existing: o.hasHosts(),
 	}
 	if o.repair != nil {
 		want.Held = o.repair.held
 	}
+	hosts := o.wantedHosts()
 	for _, pool := range o.state.Pools {
-		want.Pools = append(want.Pools, lifecycle.Pool{Name: pool.Name, Role: pool.Role, Count: pool.Count, Zones: o.survey.catalog.Zones(pool.Name)})
+		want.Pools = append(want.Pools, lifecycle.Pool{
+			Name: pool.Name, Role: pool.Role, Count: pool.Count, Zones: o.survey.catalog.Zones(pool.Name), Hosts: hosts[pool.Name],
+		})
 	}
 	return want
 }
@@ -129,9 +133,9 @@ func (o *operation) observedMachine(machine *state.Machine, v vitals) lifecycle.
 		Exists: machine.Stage != state.Named && !machine.Gone, Gone: machine.Gone, Starting: o.survey.touched[machine.Name],
 		Tried: machine.Node != "", Joined: machine.HasJoined(), Checked: machine.Stage == state.Checked,
 		Ready:    !machine.Gone && v.nodes[machine.Node].Ready && v.faults[machine.Node] == "",
-		Outdated: cmp.Or(machine.Replace, o.survey.catalog.Outdated(machine)), Replace: machine.Replace != "",
-		Updating: len(machine.Setup.Changing) > 0,
-		Reboot:   machine.Reboot != nil, Cordoned: machine.Cordoned, Drained: slices.Contains(o.run.drained, machine.Name),
+		Outdated: cmp.Or(machine.Replace, o.survey.catalog.Outdated(machine), roster.Readdressed(machine)), Replace: machine.Replace != "",
+		Updating: len(machine.Setup.Changing) > 0, HasAddress: machine.Host != nil && o.hasAPIAddress(*machine.Host),
+		Reboot: machine.Reboot != nil, Cordoned: machine.Cordoned, Drained: slices.Contains(o.run.drained, machine.Name),
 	}
 	if m.Joined {
 		m.Stale = provision.Stale(o.state, machine)

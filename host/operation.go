@@ -43,6 +43,8 @@ type operation struct {
 
 	survey survey
 	run    runMemory
+	// hostWarnings are what the checks of existing servers add to the plan.
+	hostWarnings []string
 }
 
 // repair is what heal is to do.

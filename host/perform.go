@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/plan"
 	"github.com/slipway/slipway/host/internal/provision"
@@ -158,13 +159,15 @@ func (o *operation) build(ctx context.Context, step lifecycle.Step) error {
 		return err
 	}
 	infra := newInfrastructure(&o.draft, model, changes, o.writer)
+	var servers []graph.Task
+	servers, infra.claims = o.nodes.ServerTasks()
 	o.nodes.Infrastructure, o.nodes.Unready = infra, o.unreadyControlPlanes()
 	var components []provision.Component
 	// A controller must not be newer than the API server, so they wait for its update.
 	if whole && (o.run.unbuilt || len(o.components) > 0) && !o.controlPlaneIsStale() {
 		components, o.components = o.components.steps(o.writer, infra), nil
 	}
-	err = o.execute(ctx, slices.Concat(infra.run.Tasks(changes), o.nodes.Tasks(nodes, components)), o.options.Stop)
+	err = o.execute(ctx, slices.Concat(infra.run.Tasks(changes), servers, o.nodes.Tasks(nodes, components)), o.options.Stop)
 	o.nodes.Reconnect()
 	o.run.unbuilt = o.run.unbuilt && !whole && !o.cloudOnly()
 	return errors.Join(err, o.writer.Update(func(s *state.State) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -42,6 +43,7 @@ func (c *Cluster) stored(allowRename bool) (*state.State, error) {
 	check := frozen{spec: c.spec}
 	check.key("name", s.Cluster.Name, c.spec.Name)
 	check.key("provider", s.Provider, c.module.Manifest().Name)
+	roster.FollowLogins(s.Roster, c.listedHosts())
 	return s, check.err()
 }
 
@@ -77,6 +79,7 @@ func (c *Cluster) adopt(s *state.State) error {
 	check.list("network.services", was.Network.Services, &now.Network.Services)
 	check.key("network.private", flag(was.Network.Private), flag(now.Network.Private))
 	check.key("api.name", was.API.Name, now.API.Name)
+	check.key("api.address", was.API.Address, now.API.Address)
 
 	if s.Pins.Cloud == nil {
 		s.Pins.Cloud = abi.Values{}
@@ -119,6 +122,9 @@ func (c *Cluster) adopt(s *state.State) error {
 	s.Cluster, s.Pins.Versions, s.ImageRegistry, s.File = now, versions, c.spec.Assets.ImageRegistry, filepath.Base(c.spec.Path)
 	if err := check.err(); err != nil {
 		return err
+	}
+	if c.hasHosts() {
+		roster.List(&s.Roster, c.listedHosts(), c.roleOf)
 	}
 	return c.adoptSetup(s)
 }

@@ -24,7 +24,9 @@ type ReplaceOptions struct {
 // It leaves changes to the cluster file alone, and returns the plan that it followed.
 func (c *Cluster) Replace(ctx context.Context, target string, options ReplaceOptions) (*Plan, error) {
 	return c.roll(ctx, "replace", target, options.ChangeOptions, func(s *state.State, machines []*state.Machine) error {
-		if options.RefreshImage {
+		if options.RefreshImage && c.hasHosts() {
+			return errors.New("Slipway installs no system on a server that exists, so there is no image to refresh; leave out --refresh-image") //nolint:staticcheck // it starts with a name
+		} else if options.RefreshImage {
 			maps.DeleteFunc(s.Cluster.Pins, func(key, _ string) bool { return strings.HasPrefix(key, abi.ImagePin) })
 		}
 		for _, machine := range machines {

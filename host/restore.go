@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -130,6 +131,7 @@ func (r *restoration) load() (*state.State, error) {
 		return nil, err
 	}
 	if r.manifest = file.Manifest; s != nil {
+		r.listControlPlane(s)
 		return s, s.Unseal(keyring())
 	}
 	s = r.then
@@ -137,6 +139,8 @@ func (r *restoration) load() (*state.State, error) {
 		return nil, fmt.Errorf("the backup is of the cluster %q on %q, and this file is of %q on %q; use that cluster's file", s.Cluster.Name, s.Provider, r.spec.Name, provider)
 	}
 	s.File, s.Journal, s.Restore = filepath.Base(r.spec.Path), state.Journal{}, nil
+	roster.FollowLogins(s.Roster, r.listedHosts())
+	r.listControlPlane(s)
 	r.warn("there is no state in %s, so the one in the backup takes its place", r.store.Dir)
 	return s, nil
 }
@@ -231,7 +235,11 @@ func (r *restoration) start(ctx context.Context, o *operation) error {
 
 	r.warn("the cluster goes back to the backup %s: all writes since %s are lost", r.name, r.manifest.Time.Format(time.RFC3339))
 	if len(doomed) > 0 {
-		r.warn("every control plane is deleted, with its etcd data: %s", strings.Join(doomed, ", "))
+		fate := "deleted"
+		if r.hasHosts() {
+			fate = "reset"
+		}
+		r.warn("every control plane is %s, with its etcd data: %s", fate, strings.Join(doomed, ", "))
 		r.warn("that data is backed up first if its etcd answers; if that fails, the restore goes on without")
 		if r.replaced, err = state.Parse(before, r.store.Path()); err != nil {
 			return err

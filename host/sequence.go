@@ -51,6 +51,9 @@ func (d *draft) sequence() *sequence {
 			for range step.Zones {
 				q.added[newcomers[0].Name], newcomers = number, newcomers[1:]
 			}
+			for _, name := range step.Hosts {
+				q.added[name] = number
+			}
 		case lifecycle.Retire:
 			machine := d.state.Roster.Find(step.Machine)
 			q.ordered = q.ordered || machine.Stage != state.Named && (!machine.Gone || machine.Role == abi.RoleControlPlane)
@@ -87,7 +90,7 @@ func (d *draft) sequence() *sequence {
 // report turns the draft into the plan that is shown.
 func (o *operation) report() *Plan {
 	q := o.sequence()
-	report := &Plan{Changes: []Change{}, Disturbed: q.Disturbed, Warnings: q.Warnings}
+	report := &Plan{Changes: []Change{}, Disturbed: q.Disturbed, Warnings: slices.Concat(o.hostWarnings, q.Warnings)}
 	if o.scope != nil {
 		report.basis = o.basisOf(&o.draft, *o.scope)
 	}
@@ -109,6 +112,11 @@ func (o *operation) addBuilds(report *Plan, q *sequence) {
 			change := stepChange(step, o.replaces)
 			change.Step = q.added[step.Machine]
 			report.Changes = append(report.Changes, change)
+		}
+	}
+	for _, change := range o.hostChanges(q) {
+		if report.Changes = append(report.Changes, change); change.Action == Create {
+			machines[change.Name] = hostKind + "/" + change.Name
 		}
 	}
 	var first []string

@@ -67,6 +67,9 @@ func (c *Cluster) login(ctx context.Context, name string) (conn *node.Conn, logO
 	tunnels := tunnelsOf(s)
 	if conn, err = node.Dial(ctx, tunnels.Login(machine, machine.SSH, s.Secrets.SSH)); err != nil {
 		tunnels.Close()
+		if machine.Host != nil {
+			return nil, nil, fmt.Errorf("no SSH login to %s at %s: %w", machine.Name, machine.SSH.Address, err)
+		}
 		return nil, nil, fmt.Errorf("no SSH login to %s at %s: %w; `slipway plan` shows whether it has stopped", machine.Name, machine.SSH.Address, err)
 	}
 	return conn, func() { conn.Close(); tunnels.Close() }, nil
@@ -74,6 +77,9 @@ func (c *Cluster) login(ctx context.Context, name string) (conn *node.Conn, logO
 
 // locate asks the cloud where the machines are now, since addresses change.
 func (c *Cluster) locate(ctx context.Context, s *state.State, machines []*state.Machine) error {
+	if c.hasHosts() {
+		return nil
+	}
 	plugin, hangUp, err := c.connect(s.Cluster, nil)
 	if err != nil {
 		return err
@@ -115,7 +121,7 @@ func (c *Cluster) locate(ctx context.Context, s *state.State, machines []*state.
 	for _, machine := range machines {
 		response, err := provision.Describe(ctx, plugin, abi.BootstrapRequest{
 			Cluster: s.Cluster, Machine: machine.Machine, Mode: abi.ModeJoin, Resources: cloud.Resources(model.Closure(machine.Name), outputs),
-		})
+		}, nil)
 		if err != nil {
 			return err
 		}

@@ -53,6 +53,9 @@ func (o *operation) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if o.hasHosts() {
+		live = roster.Claimed(s.Roster)
+	}
 	if err := roster.Sync(s, live, time.Now()); err != nil {
 		return err
 	}
@@ -101,7 +104,7 @@ func (o *operation) diff(ctx context.Context, s *state.State) (*plan.Model, *pla
 	}
 	var instances []plan.Instance
 	for _, machine := range s.Roster.Machines {
-		if machine.Gone {
+		if machine.Gone || machine.Host != nil {
 			continue
 		}
 		i := slices.IndexFunc(wanted.Templates, func(t abi.Template) bool { return t.Pool == index[machine.Name] && t.Zone == machine.Zone })

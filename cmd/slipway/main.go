@@ -55,7 +55,7 @@ func newApp() *cli.App {
 		Version:   version,
 		Commands: []*cli.Command{
 			initCommand(), validateCommand(), traced(planCommand()), traced(applyCommand()), traced(destroyCommand()),
-			traced(replaceCommand()), traced(rebootCommand()), traced(healCommand()), traced(backupCommand()), traced(restoreCommand()),
+			traced(replaceCommand()), traced(rebootCommand()), traced(healCommand()), traced(backupCommand()), traced(restoreCommand()), forgetCommand(),
 			statusCommand(), endpointCommand(), kubeconfigCommand(), traced(sshCommand()), traced(logsCommand()),
 			certsCommand(), renderCommand(), pluginCommand(), completionCommand(), completeCommand(),
 		},

@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/slipway/slipway/host/internal/node/reset"
 	"github.com/slipway/slipway/host/internal/node/routes"
 	"github.com/slipway/slipway/host/internal/node/steps"
 )
@@ -35,6 +36,8 @@ func dispatch(ctx context.Context, args []string) error {
 			return err
 		}
 		return steps.Run(ctx, "/", os.Stdin, os.Stdout)
+	case len(args) == 1 && args[0] == "reset":
+		return reset.Run(ctx)
 	case len(args) == 2 && args[0] == "routes":
 		return serve(ctx, args[1], routes.Serve)
 	case len(args) == 2 && args[0] == "shortcut":

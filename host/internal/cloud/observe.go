@@ -54,6 +54,13 @@ func (c Cloud) Model(ctx context.Context, pools []abi.Pool) (model abi.ModelResp
 
 func (c Cloud) modelTask(pools []abi.Pool, model *abi.ModelResponse) graph.Task {
 	return graph.Task{Name: "the model", Run: func(ctx context.Context) (err error) {
+		if c.Manifest.Machines == abi.MachinesExisting {
+			// Nothing is made, so every pool has one template with no tasks.
+			for i, pool := range pools {
+				model.Templates = append(model.Templates, abi.Template{Pool: i, Settings: pool.Settings})
+			}
+			return nil
+		}
 		*model, err = c.Plugin.Model(ctx, abi.ModelRequest{Cluster: c.Cluster, Pools: pools})
 		return err
 	}}

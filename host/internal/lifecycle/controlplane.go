@@ -13,7 +13,12 @@ func (c cluster) controlPlane() Pool {
 
 func (c cluster) keepAddress() *Step {
 	for _, m := range filter(c.Machines, isControlPlane) {
-		if reason := c.unwanted(m); c.want.Pinned && m.Joined && reason != "" {
+		switch reason := c.unwanted(m); {
+		case !m.Joined || reason == "":
+		case m.HasAddress:
+			return &Step{Action: Refuse, Reason: m.Name + " would have to leave the cluster, since " + reason +
+				", but the API server's address is its own; undo that change, or use `slipway restore`, which sets it up afresh from a backup"}
+		case c.want.Pinned:
 			return &Step{Action: Refuse, Reason: m.Name + " would have to be replaced, since " + reason +
 				`; with api.load_balancer = "none" that would change the API server's address, so undo that change, or make a new cluster`}
 		}
@@ -74,7 +79,7 @@ func (c cluster) removeBroken() *Step {
 	machines := filter(c.Machines, isControlPlane)
 	broken := filter(machines, func(m Machine) bool {
 		// No successor could join while the member of one that is to be replaced is down.
-		dead := m.Gone || m.Replace && c.Members != nil && !c.inEtcd(m)
+		dead := m.Gone || (m.Replace || c.want.Existing && c.isExcess[m.Name]) && c.Members != nil && !c.inEtcd(m)
 		return m.Joined && (m.Unhealthy != "" || dead && !c.want.RepairOnly)
 	})
 	if len(broken) == 0 {
@@ -126,6 +131,9 @@ func (c cluster) removeControlPlane(m Machine, reason string) *Step {
 // shortfall says why the control plane needs one more machine, if it does.
 func (c cluster) shortfall() (reason string, short bool) {
 	pool, machines := c.controlPlane(), filter(c.Machines, isControlPlane)
+	if c.want.Existing {
+		return "", c.missing(pool) > 0 && !c.isHeld(pool.Name)
+	}
 	if len(machines) == pool.Count && slices.ContainsFunc(machines, isOutdated) && !c.want.RepairOnly {
 		return "it takes the place of an outdated machine", true
 	}
@@ -151,10 +159,14 @@ func (c cluster) rollControlPlane() *Step {
 		return wait("no control plane can join: " + c.unfit(""))
 	}
 	excess := c.excess[c.controlPlane().Name]
-	if len(excess) == 0 || c.want.RepairOnly {
+	if len(excess) == 0 || c.want.RepairOnly || c.awaitsWorker() {
 		return nil
 	}
 	m := excess[0]
+	if c.want.Existing && len(c.byPool[m.Pool]) == 1 {
+		return &Step{Action: Refuse, Reason: m.Name + " would have to be reset, since " + c.unwanted(m) +
+			", but it is the only control plane, and etcd's data would go with it; undo that change, or use `slipway restore`, which sets it up afresh from a backup"}
+	}
 	if obstacle := c.unready(m.Name); obstacle != "" && m.Ready && c.inEtcd(m) {
 		return wait(m.Name + " cannot be spared: " + obstacle)
 	}

@@ -62,6 +62,9 @@ func (c cluster) refuseLost() *Step {
 	case 2*len(gone) < len(voters):
 		return nil
 	}
+	if c.want.Existing {
+		return &Step{Action: Refuse, Reason: cause + "; " + mendByRestore + ", and `slipway destroy` lets you start anew"}
+	}
 	return &Step{Action: Refuse, Reason: cause + "; check that you are looking at the right cloud; if so, " + mendByRestore}
 }
 

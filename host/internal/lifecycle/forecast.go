@@ -70,6 +70,10 @@ func (o *Observed) assume(want Want, step Step, name func(pool, zone string) str
 		for _, zone := range step.Zones {
 			o.Machines = append(o.Machines, Machine{Name: name(step.Pool, zone), Pool: step.Pool, Zone: zone, Role: role})
 		}
+		for _, host := range step.Hosts {
+			o.Machines = append(o.Machines, Machine{Name: host, Pool: step.Pool, Role: role})
+			o.Retired = filter(o.Retired, func(m Machine) bool { return m.Name != host })
+		}
 	case Condemn:
 		m.Replace, m.Outdated = true, step.Reason
 	case Retire:

@@ -21,6 +21,8 @@ type Want struct {
 	CloudOnly bool
 	// Pinned says that the API's address is that of the one control plane.
 	Pinned bool
+	// Existing says that the machines are the pools' Hosts. Surge must then be 0.
+	Existing bool
 }
 
 // Pool is a group of like machines.
@@ -30,6 +32,8 @@ type Pool struct {
 	Count int
 	// Zones has at least one entry, which may be empty.
 	Zones []string
+	// Hosts has Count entries if the servers exist already.
+	Hosts []Host
 }
 
 // Observed is the cluster as it is now.
@@ -95,6 +99,8 @@ type Machine struct {
 	Reboot bool
 	// Cordoned says that Slipway has begun to drain it, and Drained that this run has finished.
 	Cordoned, Drained bool
+	// HasAddress says that the API's address is its server's own.
+	HasAddress bool
 }
 
 // Staleness is a change that is made in place. Its zero value is none.
@@ -125,7 +131,7 @@ const (
 	Wait   Action = "wait"   // Reason may pass by itself
 	Refuse Action = "refuse" // Reason needs the operator
 
-	Add     Action = "add"     // put machines on the roster, one for each of Zones
+	Add     Action = "add"     // put machines on the roster, one for each of Zones or Hosts
 	Condemn Action = "condemn" // set Replace
 	Retire  Action = "retire"  // take a machine off the roster, for the next Build to delete
 	// Build makes the roster's servers, deletes those that are retired, and makes
@@ -150,9 +156,10 @@ type Step struct {
 	Reason  string
 	Member  uint64
 
-	// Pool and Zones belong to Add.
+	// These belong to Add, which has Hosts in the place of Zones if the servers exist already.
 	Pool  string
 	Zones []string
+	Hosts []string
 
 	// These belong to Build. Join lists the machines to set up, join or check. Start
 	// is the one of them on which etcd starts. CloudOnly leaves Kubernetes alone.

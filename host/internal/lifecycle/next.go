@@ -123,7 +123,7 @@ func (c cluster) fill() *Step {
 		if c.isHeld(pool.Name) || c.Initialised && (pool.Role == abi.RoleControlPlane || pool.Role == abi.RoleWorker && held) {
 			continue
 		}
-		if missing := pool.Count - len(c.byPool[pool.Name]); missing > 0 {
+		if missing := c.missing(pool); missing > 0 {
 			return c.add(pool, missing, "")
 		}
 	}

@@ -29,8 +29,19 @@ func (c cluster) surge(pool Pool) int {
 	return c.want.Surge
 }
 
+// missing is how many machines a pool lacks, and could be given now.
+func (c cluster) missing(pool Pool) int {
+	if c.want.Existing {
+		return len(c.freeHosts(pool))
+	}
+	return pool.Count - len(c.byPool[pool.Name])
+}
+
 // add puts each new machine in the zone that has the fewest that will stay.
 func (c cluster) add(pool Pool, count int, reason string) *Step {
+	if c.want.Existing {
+		return c.addHosts(pool, count)
+	}
 	population := map[string]int{}
 	for _, m := range c.byPool[pool.Name] {
 		if !isOutdated(m) {
@@ -48,6 +59,9 @@ func (c cluster) add(pool Pool, count int, reason string) *Step {
 
 // overCount returns the machines by which a pool is over its count, in the order in which they go.
 func (c cluster) overCount(pool Pool) (leaving []Machine) {
+	if c.want.Existing {
+		return c.leavingHosts(pool)
+	}
 	machines, surge := c.byPool[pool.Name], c.surge(pool)
 	if len(machines) <= pool.Count {
 		return nil
@@ -96,6 +110,9 @@ func (c cluster) unwanted(m Machine) string {
 }
 
 func (c cluster) shrunk(m Machine) string {
+	if c.want.Existing {
+		return c.whyUnlisted(m)
+	}
 	if count := c.poolOf(m).Count; count > 0 {
 		return fmt.Sprintf("its pool is to have %d", count)
 	}

@@ -32,6 +32,8 @@ type Login struct {
 	PrivateKey string
 	// HostKeys are the machine's public keys. No other is accepted.
 	HostKeys []string
+	// Own, if set, takes the place of both: the server and the keys are the user's.
+	Own *OwnKeys
 	// Via, if set, is the machine from which the connection is made.
 	Via *Gateway
 }
@@ -44,6 +46,10 @@ type Conn struct {
 
 // Dial makes one attempt to log in.
 func Dial(ctx context.Context, login Login) (*Conn, error) {
+	if login.Own != nil {
+		conn, _, err := Meet(ctx, login)
+		return conn, err
+	}
 	signer, err := ssh.ParsePrivateKey([]byte(login.PrivateKey))
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's SSH key: %w", err)
@@ -59,6 +65,10 @@ func Dial(ctx context.Context, login Login) (*Conn, error) {
 			return fmt.Errorf("%w (it is %s)", ErrHostKey, ssh.FingerprintSHA256(key))
 		},
 	}
+	return handshake(ctx, login, config)
+}
+
+func handshake(ctx context.Context, login Login, config *ssh.ClientConfig) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	dial := new(net.Dialer).DialContext

@@ -23,12 +23,12 @@ func AdminAccess(cluster, address string, keys *pki.PKI, lifetime time.Duration)
 	return kube.Access{Cluster: cluster, Server: "https://" + address, CA: keys.Kubernetes.Trusted(), User: user, Identity: identity}, err
 }
 
-// GiveHostKeys makes both host keys of each machine that has none. They are
+// GiveHostKeys makes both host keys of each new machine that a cloud is to make. They are
 // saved with its name, and so before the cloud or the machine sees either.
 func GiveHostKeys(s *state.State) error {
 	keys := map[string]state.HostKeys{}
 	for _, machine := range s.Roster.Machines {
-		if machine.HostKey != "" {
+		if machine.HostKey != "" || machine.Host != nil {
 			if machine.FirstHostKey != "" {
 				keys[machine.Name] = s.Secrets.HostKeys[machine.Name]
 			}
@@ -51,6 +51,9 @@ func GiveHostKeys(s *state.State) error {
 
 // Login says how to reach a machine, and which host keys to believe.
 func (t *Tunnels) Login(machine *state.Machine, ssh abi.SSH, key pki.Key) node.Login {
+	if machine.Host != nil {
+		return t.hostLogin(*machine.Host)
+	}
 	login := node.Login{SSH: ssh, PrivateKey: key.Private, HostKeys: []string{machine.HostKey}}
 	if machine.FirstHostKey != "" {
 		login.HostKeys = append(login.HostKeys, machine.FirstHostKey)
@@ -61,11 +64,17 @@ func (t *Tunnels) Login(machine *state.Machine, ssh abi.SSH, key pki.Key) node.L
 	return login
 }
 
-// Describe asks the plugin about a machine, and checks the answer.
-func Describe(ctx context.Context, plugin Plugin, request abi.BootstrapRequest) (abi.BootstrapResponse, error) {
+// Describe asks the plugin about a machine, whose host may be nil, and checks the answer.
+func Describe(ctx context.Context, plugin Plugin, request abi.BootstrapRequest, host *state.Host) (abi.BootstrapResponse, error) {
+	if host != nil {
+		request.Host = new(host.Public())
+	}
 	response, err := plugin.Bootstrap(ctx, request)
 	if err != nil {
 		return response, err
+	}
+	if host != nil {
+		response.SSH = host.SSH()
 	}
 	_, _, badAddress := net.SplitHostPort(response.SSH.Address)
 	_, badIP := netip.ParseAddr(response.NodeIP)

@@ -2,8 +2,11 @@ package provision
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base32"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/graph"
@@ -29,7 +32,13 @@ func (m *member) note(verb string) func(string) {
 
 // checkID is what the node's check pod, and the token that init makes, are named after. Since it does not
 // change, an apply finds those that a killed one left.
-func checkID(machine *state.Machine) string { return "0" + roster.Suffix(machine.Name) }
+func checkID(machine *state.Machine) string {
+	if machine.Host != nil {
+		sum := sha256.Sum256([]byte(machine.Name))
+		return strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:6])
+	}
+	return "0" + roster.Suffix(machine.Name)
+}
 
 // tasks is given the tasks after which the machine can be reached, and those
 // without which no pod runs.
@@ -77,6 +86,9 @@ func (m *member) seeLogs(context.Context) string {
 }
 
 func (m *member) seeConsole(context.Context) string {
+	if m.Machine.Host != nil {
+		return "check that the server is up, and then apply again"
+	}
 	from := "this computer"
 	if m.Tunnels().Bastion != nil && m.Action != SetUp {
 		from = "the bastion"

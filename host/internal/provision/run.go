@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -171,28 +172,52 @@ func (r *Run) seeAPI(context.Context) string {
 	return "check that the control plane runs (`slipway logs MACHINE`), and that " + from + " may reach " + r.endpoint.External
 }
 
-func (r *Run) findEndpoint(ctx context.Context, controlPlanes []string) error {
-	found, err := r.Plugin.Endpoint(ctx, abi.EndpointRequest{Cluster: r.cluster(), Resources: r.Infrastructure.Resources(controlPlanes...)})
-	if err != nil {
-		return err
+// Endpoint asks the plugin for the API server's addresses, given the control plane's
+// resources or its hosts. It reports whether they differ from those that nodes hold.
+func (r *Run) Endpoint(ctx context.Context, resources []abi.Resource, hosts []state.Host) (found abi.EndpointResponse, moved bool, err error) {
+	request := abi.EndpointRequest{Cluster: r.cluster(), Resources: resources}
+	for _, host := range hosts {
+		request.Hosts = append(request.Hosts, host.Public())
 	}
+	if found, err = r.Plugin.Endpoint(ctx, request); err != nil {
+		return found, false, err
+	}
+	found.Private = found.Private || slices.ContainsFunc(hosts, func(host state.Host) bool { return host.Bastion.Address != "" })
 	host, _, err1 := net.SplitHostPort(found.External)
 	_, _, err2 := net.SplitHostPort(found.Internal)
 	if err1 != nil || err2 != nil {
-		return fmt.Errorf("the plugin gave the addresses %q and %q, which are not host:port; report this to the plugin's author", found.External, found.Internal)
+		return found, false, fmt.Errorf("the plugin gave the addresses %q and %q, which are not host:port; report this to the plugin's author", found.External, found.Internal)
+	}
+	r.State.View(func(s *state.State) {
+		// No certificate or node holds the external port, so that may move.
+		oldHost, _, _ := net.SplitHostPort(s.Endpoint.External)
+		moved = s.Initialised && s.Endpoint.External != "" && (oldHost != host || s.Endpoint.Internal != found.Internal)
+	})
+	return found, moved, nil
+}
+
+func (r *Run) findEndpoint(ctx context.Context, controlPlanes []string) error {
+	var hosts []state.Host
+	r.State.View(func(s *state.State) {
+		for _, machine := range s.Roster.Machines {
+			if machine.Host != nil && slices.Contains(controlPlanes, machine.Name) {
+				hosts = append(hosts, *machine.Host)
+			}
+		}
+	})
+	found, moved, err := r.Endpoint(ctx, r.Infrastructure.Resources(controlPlanes...), hosts)
+	if err != nil {
+		return err
 	}
 	var before abi.EndpointResponse
-	var fixed bool
-	r.State.View(func(s *state.State) { before, fixed = s.Endpoint, s.Initialised && s.Endpoint.External != "" })
-	// No certificate or node holds the external port, so that may move.
-	if oldHost, _, _ := net.SplitHostPort(before.External); fixed && (oldHost != host || before.Internal != found.Internal) {
+	if r.State.View(func(s *state.State) { before = s.Endpoint }); moved {
 		return fmt.Errorf("the cluster was made with the addresses %s and %s, which cannot change, but the cloud now has %s and %s; give the load balancer its old addresses back",
 			before.External, before.Internal, found.External, found.Internal)
 	}
 	if err := r.locate(ctx, func(m *state.Machine) bool { return m.Role == abi.RoleControlPlane && m.NodeIP != "" && m.HasJoined() }); err != nil {
 		return err
 	}
-	if r.endpoint = found; found.External != before.External {
+	if r.endpoint = found; found.External != before.External || found.Private != before.Private {
 		r.forgetAPI()
 	}
 	return r.State.Update(func(s *state.State) { s.Endpoint = found })

@@ -3,8 +3,10 @@ package provision
 import (
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +27,8 @@ type Tunnels struct {
 	mu sync.Mutex
 	// controlPlanes holds those that have been used, and is nil after Close.
 	controlPlanes map[*state.Machine]*node.Gateway
+	// jumps are the user's own bastions, which are no machines of the cluster.
+	jumps map[state.Login]*node.Gateway
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -38,7 +42,7 @@ const (
 // NewTunnels is given the way to read an unsealed state. The caller must call
 // [Tunnels.Close].
 func NewTunnels(view func(func(*state.State))) *Tunnels {
-	t := &Tunnels{view: view, controlPlanes: map[*state.Machine]*node.Gateway{}}
+	t := &Tunnels{view: view, controlPlanes: map[*state.Machine]*node.Gateway{}, jumps: map[state.Login]*node.Gateway{}}
 	view(func(s *state.State) {
 		gone := false
 		for _, machine := range s.Roster.Machines {
@@ -126,8 +130,8 @@ func (t *Tunnels) dialAPI(ctx context.Context, network, address string) (net.Con
 // Close ends the tunnels.
 func (t *Tunnels) Close() {
 	t.mu.Lock()
-	open := t.controlPlanes
-	t.controlPlanes = nil
+	open := slices.Concat(slices.Collect(maps.Values(t.controlPlanes)), slices.Collect(maps.Values(t.jumps)))
+	t.controlPlanes, t.jumps = nil, nil
 	t.mu.Unlock()
 	for _, gateway := range open {
 		gateway.Close()

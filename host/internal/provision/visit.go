@@ -26,7 +26,9 @@ type Visit struct {
 // The caller must call [Visit.Close].
 func (r *Run) Visit(ctx context.Context, machine *state.Machine, note func(string)) (*Visit, error) {
 	v := &Visit{run: r, machine: machine}
-	if machine.Gone {
+	if machine.Gone && machine.Host != nil {
+		return nil, fmt.Errorf("the server of %s is given up; `slipway apply` takes it out of the cluster", machine.Name)
+	} else if machine.Gone {
 		return nil, fmt.Errorf("%s does not exist in the cloud; `slipway heal` replaces it", machine.Name)
 	}
 	if err := r.Await(ctx, note, func(ctx context.Context) error { return v.reach(ctx, abi.ModeJoin) }); err != nil {
@@ -58,6 +60,9 @@ func (v *Visit) reach(ctx context.Context, mode abi.BootstrapMode) (err error) {
 	tunnels := v.run.Tunnels()
 	v.run.State.View(func(s *state.State) { login = tunnels.Login(v.machine, v.Node.SSH, s.Secrets.SSH) })
 	v.Conn, err = node.Dial(ctx, login)
+	if v.machine.Host != nil {
+		return v.recognise(ctx, err)
+	}
 	// While it boots, a machine may show the image's key before it has ours.
 	if errors.Is(err, node.ErrHostKey) && v.machine.FirstHostKey == "" {
 		return fatal{fmt.Errorf("%w; another machine may have taken the address %s, so find out which before you go on", err, v.Node.SSH.Address)}
@@ -90,5 +95,6 @@ func (v *Visit) Close() {
 }
 
 func (r *Run) describe(ctx context.Context, machine *state.Machine, mode abi.BootstrapMode) (abi.BootstrapResponse, error) {
-	return Describe(ctx, r.Plugin, abi.BootstrapRequest{Cluster: r.cluster(), Machine: machine.Machine, Mode: mode, Resources: r.Infrastructure.Resources(machine.Name)})
+	request := abi.BootstrapRequest{Cluster: r.cluster(), Machine: machine.Machine, Mode: mode, Resources: r.Infrastructure.Resources(machine.Name)}
+	return Describe(ctx, r.Plugin, request, machine.Host)
 }

@@ -95,7 +95,8 @@ func Copy(s *state.State) *state.State {
 		return copies
 	}
 	other := *s
-	other.Roster = state.Roster{Serial: s.Roster.Serial, Machines: each(s.Roster.Machines), Retired: each(s.Roster.Retired), Vacancies: slices.Clone(s.Roster.Vacancies)}
+	r := &other.Roster
+	r.Machines, r.Retired, r.Vacancies, r.Forgotten = each(r.Machines), each(r.Retired), slices.Clone(r.Vacancies), slices.Clone(r.Forgotten)
 	return &other
 }
 

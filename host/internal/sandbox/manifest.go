@@ -56,6 +56,8 @@ func checkManifest(m abi.Manifest, exported func(string) bool) error {
 		}
 	}
 	c.require(slices.Contains(m.Interfaces, abi.InterfaceResource) == (len(m.Kinds) > 0), "kinds and the resource interface must come together")
+	c.require(m.Machines == abi.MachinesCreated || m.Machines == abi.MachinesExisting, "machines has the unknown value %q", m.Machines)
+	c.require(m.Machines != abi.MachinesExisting || len(m.Kinds) == 0, "existing machines and the resource interface cannot come together")
 	c.config("config key", m.Config)
 	c.config("pool config key", m.PoolConfig)
 	c.kinds(m.Kinds)

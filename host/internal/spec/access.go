@@ -18,6 +18,10 @@ const (
 // Private nodes have one unless the file says otherwise.
 func addBastion(network *table, private bool, pools []Pool) []Pool {
 	v := network.common("bastion", abi.KeyNetworkBastion)
+	if v.r.hasHosts() {
+		readHostBastion(v, pools)
+		return pools
+	}
 	m := v.r.manifest
 	wanted := private && m != nil && slices.Contains(m.Supports, abi.KeyNetworkBastion)
 	settings := value{r: v.r, key: v.key}

@@ -49,6 +49,7 @@ func readAPI(t *table, controlPlanes int) abi.API {
 	if api.LoadBalancer == abi.LoadBalancerNone && controlPlanes > 1 {
 		balancer.fail(fmt.Sprintf("%d control planes need a load balancer to share one address", controlPlanes), `use "public" or "internal", or one control plane`)
 	}
+	api.Address = t.common("address", abi.KeyAPIAddress).endpoint()
 	api.From = t.common("from", abi.KeyAPIFrom).sources()
 	return api
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 const (
@@ -23,6 +24,11 @@ type Pool struct {
 	Labels map[string]string
 	Taints []Taint
 	Node   Node
+	// Servers are its hosts, with the ways to them. They hold paths of this computer,
+	// which a saved plan must not depend on.
+	Servers []state.Host `json:"-"`
+	// ssh is the login of [ssh], which the bastion's defaults to as well.
+	ssh state.Login
 }
 
 // Taint is a node taint, written in the file as "key=value:Effect".
@@ -31,9 +37,10 @@ type Taint struct {
 }
 
 func readPools(top *table) []Pool {
+	hosts := newHostReader(top)
 	t := top.get("control_plane").table()
-	count := t.get("count")
 	cp := readPool(t, controlPlanePool, abi.RoleControlPlane)
+	count := hosts.read(t, &cp)
 	switch n, ok := count.int(); {
 	case !ok:
 	case n == 1 || n == 3 || n == 5:
@@ -51,8 +58,8 @@ func readPools(top *table) []Pool {
 			continue
 		}
 		t := v.table()
-		count := t.get("count")
 		pool := readPool(t, name, abi.RoleWorker)
+		count := hosts.read(t, &pool)
 		if n, ok := count.intBetween(0, maxMachines); ok {
 			pool.Count = n
 		}
@@ -93,7 +100,6 @@ func readPool(t *table, name string, role abi.Role) Pool {
 	p.Labels = mapOf(t.get("labels"), readLabel)
 	p.Taints = readTaints(t.get("taints"))
 	p.Node = readNode(t)
-	t.unavailable("hosts")
 	return p
 }
 

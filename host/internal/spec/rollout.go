@@ -23,8 +23,15 @@ type Rollout struct {
 
 func readRollout(t *table) Rollout {
 	r := Rollout{Surge: defaultSurge, DrainTimeout: t.get("drain_timeout").duration(defaultDrainTimeout, time.Second)}
-	if n, ok := t.get("surge").intBetween(0, maxMachines); ok {
+	surge := t.get("surge")
+	if n, ok := surge.intBetween(0, maxMachines); ok {
 		r.Surge = n
+	}
+	if t.r.hasHosts() {
+		if surge.data != nil && r.Surge > 0 {
+			surge.fail("there is no machine to add, since the servers are those in hosts", "remove it")
+		}
+		r.Surge = 0
 	}
 	return r
 }

@@ -23,6 +23,10 @@ type Roster struct {
 	Machines []*Machine `json:"machines"`
 	// Retired machines may still have a server or a Node, which are to be deleted.
 	Retired []*Machine `json:"retired,omitempty"`
+	// Hosts are the existing servers that the cluster file listed when it was last applied.
+	Hosts []Host `json:"hosts,omitempty"`
+	// Forgotten names the hosts whose servers are given up, and so are not reset as they leave.
+	Forgotten []string `json:"forgotten,omitempty"`
 }
 
 // Vacancy is what a new machine inherits from the one whose place it takes.
@@ -46,7 +50,7 @@ type Stage string
 // The stages, in order.
 const (
 	Named   Stage = "named"   // on the roster; it may or may not exist yet
-	Created Stage = "created" // it has been seen in the cloud
+	Created Stage = "created" // it has been seen in the cloud or, if it is a host, may have been claimed
 	Joined  Stage = "joined"  // kubeadm has finished on it
 	Checked Stage = "checked" // it has run a pod or, if it is a bastion, is set up
 )
@@ -55,6 +59,8 @@ const (
 type Machine struct {
 	abi.Machine
 	Stage Stage `json:"stage"`
+	// Host is set if its server is one that existed before. It outlasts the entry in the cluster file.
+	Host *Host `json:"host,omitempty"`
 	// Slot is [abi.MachineSlot].
 	Slot int `json:"slot,omitempty"`
 	// SSH is where a bastion or a control plane was last found, for tunnels.
