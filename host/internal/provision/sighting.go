@@ -19,13 +19,13 @@ const (
 	sightPatience = 45 * time.Second
 )
 
-func loginOf(host state.Host, login state.Login) node.Login {
+func loginOf(host state.Host, login state.Access) node.Login {
 	return node.Login{SSH: login.SSH(), Own: &node.OwnKeys{KeyFile: login.Key, KnownHosts: host.KnownHosts, Pin: login.HostKey}}
 }
 
 // hostLogin accepts only host keys that are listed or pinned.
 func (t *Tunnels) hostLogin(host state.Host) node.Login {
-	login := loginOf(host, host.Login)
+	login := loginOf(host, host.Access)
 	if host.Bastion.Address == "" {
 		return login
 	}
@@ -62,19 +62,19 @@ func (s Sighting) Refused() bool {
 
 // Sight looks at the hosts' servers, each once. It is the only login that meets unknown host keys.
 func (t *Tunnels) Sight(ctx context.Context, hosts []*state.Host) map[*state.Host]Sighting {
-	type way struct{ login, bastion state.Login }
-	bastions, servers := map[state.Login]Sighting{}, map[way]*Sighting{}
+	type way struct{ login, bastion state.Access }
+	bastions, servers := map[state.Access]Sighting{}, map[way]*Sighting{}
 	var group errgroup.Group
 	group.SetLimit(serversAtOnce)
 	for _, host := range hosts {
-		if servers[way{host.Login, host.Bastion}] != nil {
+		if servers[way{host.Access, host.Bastion}] != nil {
 			continue
 		}
 		if _, met := bastions[host.Bastion]; !met && host.Bastion.Address != "" {
 			bastions[host.Bastion] = meetBastion(ctx, *host)
 		}
 		seen := new(bastions[host.Bastion])
-		if servers[way{host.Login, host.Bastion}] = seen; seen.Err == nil {
+		if servers[way{host.Access, host.Bastion}] = seen; seen.Err == nil {
 			group.Go(func() error {
 				seen.Err = t.sight(ctx, *host, seen)
 				return nil
@@ -84,7 +84,7 @@ func (t *Tunnels) Sight(ctx context.Context, hosts []*state.Host) map[*state.Hos
 	_ = group.Wait() // each has its own error
 	all := map[*state.Host]Sighting{}
 	for _, host := range hosts {
-		all[host] = *servers[way{host.Login, host.Bastion}]
+		all[host] = *servers[way{host.Access, host.Bastion}]
 	}
 	return all
 }

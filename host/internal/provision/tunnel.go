@@ -28,7 +28,7 @@ type Tunnels struct {
 	// controlPlanes holds those that have been used, and is nil after Close.
 	controlPlanes map[*state.Machine]*node.Gateway
 	// jumps are the user's own bastions, which are no machines of the cluster.
-	jumps map[state.Login]*node.Gateway
+	jumps map[state.Access]*node.Gateway
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -42,7 +42,7 @@ const (
 // NewTunnels is given the way to read an unsealed state. The caller must call
 // [Tunnels.Close].
 func NewTunnels(view func(func(*state.State))) *Tunnels {
-	t := &Tunnels{view: view, controlPlanes: map[*state.Machine]*node.Gateway{}, jumps: map[state.Login]*node.Gateway{}}
+	t := &Tunnels{view: view, controlPlanes: map[*state.Machine]*node.Gateway{}, jumps: map[state.Access]*node.Gateway{}}
 	view(func(s *state.State) {
 		gone := false
 		for _, machine := range s.Roster.Machines {

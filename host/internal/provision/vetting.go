@@ -58,7 +58,7 @@ func (f *Findings) Unseen(host *state.Host, seen Sighting, mend string) {
 
 // Pin records the host keys that were seen, and warns of those that the user has not vouched for.
 func (f *Findings) Pin(host *state.Host, seen Sighting) {
-	pin := func(name string, login *state.Login, key node.ServerKey) {
+	pin := func(name string, login *state.Access, key node.ServerKey) {
 		about := fmt.Sprintf("%s (%s): its host key, %s, ", name, login.SSH().Address, node.Fingerprint(key.Line))
 		switch {
 		case key.Line == "":
@@ -71,7 +71,7 @@ func (f *Findings) Pin(host *state.Host, seen Sighting) {
 		login.HostKey = key.Line
 	}
 	pin("the bastion", &host.Bastion, seen.BastionKey)
-	pin(host.Name, &host.Login, seen.Key)
+	pin(host.Name, &host.Access, seen.Key)
 }
 
 // MendByForgetting is for a server that has to be reset and does not answer.

@@ -44,7 +44,7 @@ func FollowLogins(r state.Roster, listed []state.Host) {
 	now := state.Roster{Hosts: listed}
 	for _, host := range Hosts(r) {
 		like := now.Listed(host.Name)
-		if i := slices.IndexFunc(listed, func(h state.Host) bool { return h.SameServer(host.Login) }); like == nil && i >= 0 {
+		if i := slices.IndexFunc(listed, func(h state.Host) bool { return h.SameServer(host.Access) }); like == nil && i >= 0 {
 			like = &listed[i]
 		}
 		bastion := listed[0].Bastion
@@ -70,7 +70,7 @@ func FollowLogins(r state.Roster, listed []state.Host) {
 func List(r *state.Roster, hosts []state.Host, roleOf func(pool string) abi.Role) {
 	pins := map[string]string{}
 	for _, host := range Hosts(*r) {
-		for _, login := range []state.Login{host.Login, host.Bastion} {
+		for _, login := range []state.Access{host.Access, host.Bastion} {
 			pins[login.SSH().Address] = cmp.Or(login.HostKey, pins[login.SSH().Address])
 		}
 	}
@@ -89,7 +89,7 @@ func List(r *state.Roster, hosts []state.Host, roleOf func(pool string) abi.Role
 		if now.Leftover = was.Leftover; machine.Node != "" {
 			now.IP = was.IP
 		}
-		if claimed[machine.Name] && !was.SameServer(now.Login) {
+		if claimed[machine.Name] && !was.SameServer(now.Access) {
 			now.MovedFrom, now.HostKey, listed.HostKey = was.SSH().Address, was.HostKey, was.HostKey
 		}
 		if roleOf(now.Pool) == machine.Role {

@@ -52,7 +52,7 @@ func newHostReader(top *table) *hostReader {
 		return h // or its keys would be suggested for every provider
 	}
 	t := v.table()
-	h.defaults.Login = readLogin(t, state.Login{User: defaultUser, Port: sshPort})
+	h.defaults.Access = readAccess(t, state.Access{User: defaultUser, Port: sshPort})
 	files := t.get("known_hosts")
 	files.refuseEmptyList("name a file, or remove the key for ~/.ssh/known_hosts")
 	h.defaults.KnownHosts = files.distinct(value.path)
@@ -69,7 +69,7 @@ func (h *hostReader) read(t *table, pool *Pool) value {
 	if hosts.data == nil {
 		return count
 	}
-	pool.ssh = h.defaults.Login
+	pool.ssh = h.defaults.Access
 	items := hosts.tables()
 	for _, item := range items {
 		if _, ok := item.data.(map[string]any); !ok {
@@ -90,7 +90,7 @@ func (h *hostReader) readHost(t *table) state.Host {
 	host := h.defaults
 	name, address, private := t.get("name"), t.get("address"), t.get("private_address")
 	host.Name = name.require(`add one, as in name = "a"; it is the node's name, and a host is known by it`).nodeName()
-	host.Login = readLogin(t, host.Login)
+	host.Access = readAccess(t, host.Access)
 	host.Address = address.require("add the IP address or the DNS name at which its SSH server answers").serverAddress()
 	host.PrivateAddress = private.nodeAddress()
 	host.IP = host.PrivateAddress
@@ -112,7 +112,7 @@ func (h *hostReader) take(v value, what, text string) {
 	}
 }
 
-func readLogin(t *table, login state.Login) state.Login {
+func readAccess(t *table, login state.Access) state.Access {
 	user := t.get("user")
 	if login.User = cmp.Or(user.string(), login.User); strings.ContainsFunc(login.User, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) && user.data != nil {
 		user.fail(quote(login.User)+" is not a user's name", "leave out spaces and control characters")
@@ -136,7 +136,7 @@ func readHostBastion(v value, pools []Pool) {
 		return
 	}
 	t := v.table()
-	bastion := readLogin(t, pools[0].ssh)
+	bastion := readAccess(t, pools[0].ssh)
 	bastion.Address = t.get("address").require("add the IP address or the DNS name at which its SSH server answers").serverAddress()
 	for _, pool := range pools {
 		for i := range pool.Servers {

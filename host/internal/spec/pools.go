@@ -28,7 +28,7 @@ type Pool struct {
 	// which a saved plan must not depend on.
 	Servers []state.Host `json:"-"`
 	// ssh is the login of [ssh], which the bastion's defaults to as well.
-	ssh state.Login
+	ssh state.Access
 }
 
 // Taint is a node taint, written in the file as "key=value:Effect".

@@ -11,9 +11,9 @@ import (
 type Host struct {
 	Name string `json:"name"`
 	Pool string `json:"pool"`
-	Login
+	Access
 	// Bastion is zero if the server is reached directly.
-	Bastion Login `json:"bastion,omitzero"`
+	Bastion Access `json:"bastion,omitzero"`
 	// KnownHosts are paths. With none, OpenSSH's usual files are read.
 	KnownHosts []string `json:"known_hosts,omitempty"`
 	// RefuseUnknown says that a server in none of them is refused, and not pinned.
@@ -32,8 +32,8 @@ type Host struct {
 	Occupant string `json:"-"`
 }
 
-// Login is the user's own way in to one server.
-type Login struct {
+// Access is the user's own way in to one server.
+type Access struct {
 	Address string `json:"address"`
 	Port    int    `json:"port"`
 	User    string `json:"user"`
@@ -44,12 +44,12 @@ type Login struct {
 }
 
 // SSH returns where to log in, and as whom.
-func (l Login) SSH() abi.SSH {
+func (l Access) SSH() abi.SSH {
 	return abi.SSH{Address: net.JoinHostPort(l.Address, strconv.Itoa(l.Port)), User: l.User}
 }
 
 // SameServer reports whether both lead to one address and port.
-func (l Login) SameServer(other Login) bool {
+func (l Access) SameServer(other Access) bool {
 	return l.Address == other.Address && l.Port == other.Port
 }
 
