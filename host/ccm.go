@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/provision"
+	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/sandbox"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
@@ -113,7 +114,7 @@ func (c *Cluster) planCCM(ctx context.Context, to *component, d *draft, resource
 		var s state.State
 		writer.View(func(now *state.State) {
 			s = state.State{Cluster: now.Cluster, Endpoint: now.Endpoint, ImageRegistry: now.ImageRegistry, Pins: state.Pins{Versions: now.Pins.Versions}}
-			s.Setup, s.Pools = now.Setup, now.Pools
+			s.Setup, s.Roster = now.Setup, roster.Copy(now).Roster
 		})
 		config, err := c.ccmConfig(ctx, d.plugin, &s, resources)
 		if err != nil {

@@ -15,14 +15,14 @@ func nodeFile(path, text string) spec.NodeFile {
 	return spec.NodeFile{Path: path, Content: spec.Secret{Text: text}}
 }
 
-func loginOf(password string) spec.Login {
+func loginWith(password string) spec.Login {
 	return spec.Login{User: spec.Secret{Text: "me"}, Password: spec.Secret{Text: password}}
 }
 
 // settled returns a cluster of one control plane, one worker and a bastion, which has all that its file asks for.
 func settled() (*state.State, *spec.Cluster) {
 	file := &spec.Cluster{
-		Proxy: spec.Proxy{URL: "http://proxy.test", Login: loginOf("one")},
+		Proxy: spec.Proxy{URL: "http://proxy.test", Login: loginWith("one")},
 		Kubeadm: map[string]state.Tuning{
 			state.APIServer: {Args: map[string]string{"admission-control-config-file": "/etc/admission"}},
 			state.Kubelet:   {Patch: `{"staticPodURLHeader":"/etc/kubelet"}`},
@@ -64,9 +64,9 @@ func TestAChangeOfSettingsIsNamedAndDrainsNothing(t *testing.T) {
 		"kubelet's":    {edit(2), "cp w", "a file that the kubelet reads changed, and [node] changes the file /etc/kubelet"},
 		"a unit's":     {edit(3), "cp w", "[node] changes the file /etc/app, the unit app.service"},
 		"no one's":     {edit(5), "cp w", "[node] changes the file /etc/adm"},
-		"password":     {func(f *spec.Cluster) { f.Proxy.Login = loginOf("two") }, "b cp w", "the proxy's login changed"},
+		"password":     {func(f *spec.Cluster) { f.Proxy.Login = loginWith("two") }, "b cp w", "the proxy's login changed"},
 		"CAs":          {func(f *spec.Cluster) { f.Node.TrustedCAs = []string{"CA"} }, "b cp w", "node.trusted_cas changed"},
-		"registries":   {func(f *spec.Cluster) { f.Registries = map[string]spec.Registry{"a.test": {Login: loginOf("one")}} }, "cp w", "[registries] changed"},
+		"registries":   {func(f *spec.Cluster) { f.Registries = map[string]spec.Registry{"a.test": {Login: loginWith("one")}} }, "cp w", "[registries] changed"},
 		"one pool": {
 			func(f *spec.Cluster) {
 				f.Pools[2].Node = spec.Node{Packages: []string{"htop"}, Commands: [][]string{{"sh", "-ec", "a\nb"}}}
@@ -98,5 +98,19 @@ func TestAControlPlaneJoinsWithTheFilesThatItsPodsHaveRunWith(t *testing.T) {
 	Dress(s, &n)
 	if pod, machine := n.Texts[n.Tuning[state.APIServer].Files[1].Content], n.Texts[n.Settings.Files[2].Content]; string(pod) != "key" || string(machine) != "untried" {
 		t.Errorf("the pod gets %q, and the machine %q", pod, machine)
+	}
+}
+
+func TestAFurtherServerChangesTheExceptionsOnlyIfItIsOutsideTheKnownBlocks(t *testing.T) {
+	s, _ := settled()
+	s.Roster.Hosts = []state.Host{{Name: "cp", IP: "192.168.1.1"}}
+	for _, m := range s.Roster.Machines {
+		Entered(s, m)
+	}
+	s.Setup.Addons = summary(s, wanted(s), state.KubeProxy)
+	for ip, want := range map[string]string{"192.168.200.9": "", "203.0.113.9": "b cp w"} {
+		if s.Roster.Hosts = append(s.Roster.Hosts[:1], state.Host{Name: "new", IP: ip}); staleMachines(s) != want {
+			t.Errorf("with %s, %q are stale", ip, staleMachines(s))
+		}
 	}
 }

@@ -82,6 +82,14 @@ func componentsOf(role abi.Role) []string {
 // Peers is what NO_PROXY needs for the servers that the cluster file lists.
 func Peers(s *state.State) []string {
 	var addresses []string
+	for _, host := range s.Roster.Hosts {
+		// Until the servers have been looked at, only a machine knows its node's address.
+		var known string
+		if m := s.Roster.Find(host.Name); m != nil {
+			known = m.NodeIP
+		}
+		addresses = append(addresses, cmp.Or(host.IP, known, host.Address))
+	}
 	return recipe.Peers(s.Cluster.Network, addresses...)
 }
 
