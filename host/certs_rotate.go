@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/cni"
 	"github.com/slipway/slipway/host/internal/etcd"
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/provision"
@@ -259,6 +260,7 @@ func ownWorkloads(s *state.State) []state.Ref {
 		{APIVersion: "apps/v1", Kind: "DaemonSet", Namespace: "kube-system", Name: "kube-proxy"},
 		{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "kube-system", Name: "coredns"},
 	}
+	workloads = append(workloads, cni.Workloads(s.Cluster.Network.CNI)...)
 	for _, component := range s.Components {
 		for _, object := range component.Objects {
 			if object.Home == (state.Home{}) && isWorkload(object.Ref) {

@@ -42,6 +42,8 @@ type component struct {
 	drifted []string
 	// finish, if set, renders it again once the cloud's resources exist.
 	finish func(context.Context, *state.Writer, []abi.Resource) (rendering, error)
+	// install, if set, takes the place of objects: the component is a set of charts.
+	install func(context.Context) error
 }
 
 // rendering is a component's objects, and the record to keep once they are applied.
@@ -102,6 +104,9 @@ func pin(s *state.State, key, choice string) string {
 
 func (all components) changes() (changes []Change) {
 	for _, c := range all {
+		if c.install != nil {
+			continue
+		}
 		change := Change{Action: Update, Kind: componentKind, Name: c.name, Fields: c.fields(), Reason: printable(c.reason)}
 		if c.was.Facts == nil {
 			change.Action = Create
@@ -187,6 +192,9 @@ func (all components) steps(writer *state.Writer, infra infrastructure) (steps [
 	for _, c := range all {
 		now, finish := c.planned, c.finish
 		steps = append(steps, provision.Component{Task: "apply " + c.name, Apply: func(ctx context.Context, api *kube.Client) (err error) {
+			if c.install != nil {
+				return c.install(ctx)
+			}
 			if finish != nil {
 				if now, err = finish(ctx, writer, infra.Resources("")); err != nil {
 					return provision.Fatal(err)

@@ -34,6 +34,9 @@ type runMemory struct {
 
 // carryOut plans from the state as it is in memory, has that plan confirmed, and follows it.
 func (o *operation) carryOut(ctx context.Context) (_ *Plan, err error) {
+	if err := o.checkHosts(ctx); err != nil {
+		return nil, err
+	}
 	o.run.unbuilt = o.run.unbuilt || o.state.Restore != nil && o.repair == nil
 	if o.run.vitals, err = o.examine(ctx); err != nil {
 		return nil, err
@@ -44,7 +47,7 @@ func (o *operation) carryOut(ctx context.Context) (_ *Plan, err error) {
 	if err := o.checkBundle(ctx); err != nil {
 		return nil, err
 	}
-	report, shown := o.report(), time.Now()
+	report, shown := o.addons.addTo(o.report()), time.Now()
 	if err := o.confirm(report); err != nil {
 		return report, err
 	}
@@ -65,7 +68,10 @@ func (o *operation) carryOut(ctx context.Context) (_ *Plan, err error) {
 	if err := o.converge(ctx); err != nil || o.repair != nil || o.cloudOnly() && o.state.Initialised {
 		return report, err
 	}
-	return report, o.writer.Update(func(s *state.State) { s.Restore, s.Requests, s.Roster.Vacancies = nil, nil, nil })
+	if err := o.writer.Update(func(s *state.State) { s.Restore, s.Requests, s.Roster.Vacancies = nil, nil, nil }); err != nil {
+		return report, err
+	}
+	return report, o.applyAddons(ctx)
 }
 
 // converge takes one step after another, each chosen from what is seen then.

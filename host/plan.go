@@ -53,7 +53,7 @@ func (c *Cluster) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 	if err := o.foresee(ctx, o.guess(ctx)); err != nil {
 		return nil, safe(err)
 	}
-	return o.report(), nil
+	return o.addons.addTo(o.report()), nil
 }
 
 // adopted returns the state, which may be a new one, with the file's wishes in it.
@@ -106,6 +106,8 @@ type draft struct {
 	model      *plan.Model
 	changes    *plan.Plan
 	components components
+	// addons is nil for an operation that leaves them alone.
+	addons *addonWork
 }
 
 func (o *operation) forecast(seen lifecycle.Observed) []lifecycle.Step {
@@ -142,7 +144,10 @@ func (o *operation) foresee(ctx context.Context, seen lifecycle.Observed) (err e
 		return err
 	}
 	if o.run.unbuilt && !o.cloudOnly() {
-		o.components, err = o.planComponents(ctx, &o.draft, cloud.Resources(o.model.Closure(""), o.changes.Known))
+		resources := cloud.Resources(o.model.Closure(""), o.changes.Known)
+		if o.components, err = o.planComponents(ctx, &o.draft, resources); err == nil && o.scope != nil {
+			err = o.planAddons(ctx, resources)
+		}
 	}
 	return err
 }

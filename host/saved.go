@@ -75,7 +75,7 @@ func (c *Cluster) basisOf(d *draft, options PlanOptions) basis {
 	}
 	return basis{
 		Cluster: s.Cluster.Name, ID: s.Cluster.ID, Until: options.Until, New: options.New,
-		File:  digestOf(c.spec.Cluster, c.spec.Pools, ccm, c.spec.Rollout, c.spec.Lifecycle, c.spec.Endpoints, c.spec.Assets.Mirror, c.spec.Assets.ImageRegistry),
+		File:  digestOf(c.spec.Cluster, c.spec.Pools, ccm, c.spec.Rollout, c.spec.Lifecycle, c.spec.Endpoints, c.spec.Assets.Mirror, c.spec.Assets.ImageRegistry, d.addons.digests()),
 		State: digestOf(d.isNew, s.Initialised, s.Cluster, s.Setup, s.Pins.Cloud, s.Pins.Versions, machines),
 		Cloud: digestOf(s.Account, targets),
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -114,7 +115,7 @@ func fieldText(field host.Field, s style) string {
 	value := func(raw json.RawMessage) string {
 		return strings.ReplaceAll(string(raw), `"(known after apply)"`, "(known after apply)")
 	}
-	text := value(field.New)
+	text := cmp.Or(value(field.New), "(none)")
 	if field.Sensitive {
 		text = "(sensitive)"
 	} else if field.Old != nil {

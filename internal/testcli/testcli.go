@@ -25,19 +25,20 @@ func Path(t *testing.T) string {
 	return Build(t, t.TempDir(), nil)
 }
 
-// Build builds the CLI into dir as `make build` does, but with no agent. An overlay
+// Build builds the CLI into dir as `make build` does, but with an agent that does nothing. An overlay
 // puts fresh plugins in the place of whatever the checkout has, or lacks. The
 // modules in instead stand in for the built-in plugins of their names.
 func Build(t *testing.T, dir string, instead map[string][]byte) string {
 	root, err := gobuild.Root()
 	check(t, err)
 	blobs := filepath.Join(root, "internal", "builtin", "blobs")
-	replace := map[string]string{}
-	for _, arch := range gobuild.AgentArchs {
-		replace[filepath.Join(blobs, gobuild.Agent(arch).File+".zst")] = ""
-	}
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest))
 	check(t, err)
+	replace, idle := map[string]string{}, filepath.Join(dir, "agent.zst")
+	check(t, os.WriteFile(idle, encoder.EncodeAll([]byte("#!/bin/sh\nexit 1\n"), nil), 0o644))
+	for _, arch := range gobuild.AgentArchs {
+		replace[filepath.Join(blobs, gobuild.Agent(arch).File+".zst")] = idle
+	}
 	for _, name := range builtin.Names() {
 		wasm := instead[name]
 		if wasm == nil {

@@ -105,6 +105,9 @@ func (h *helm) history(ctx context.Context) (history []revision, err error) {
 }
 
 func (h *helm) install(ctx context.Context) error {
+	if err := h.order.Access.createNamespace(ctx, h.Namespace); err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp(h.node.path(ScratchDir), "release")
 	if err != nil {
 		return err
@@ -115,7 +118,7 @@ func (h *helm) install(ctx context.Context) error {
 		return err
 	}
 	// Without --reset-values, dropping the last value would keep them all.
-	return h.change(ctx, "upgrade", chart, "--install", "--create-namespace", "--values="+values, "--reset-values",
+	return h.change(ctx, "upgrade", chart, "--install", "--values="+values, "--reset-values",
 		"--labels="+OwnerLabel+"="+h.order.Job.Owner, "--description="+h.Inputs, "--take-ownership="+strconv.FormatBool(h.Adopt),
 		"--server-side=true", "--force-conflicts", "--wait", "--wait-for-jobs", "--hide-notes")
 }
@@ -163,7 +166,7 @@ func (h *helm) exec(ctx context.Context, args ...string) ([]byte, error) {
 // unpack writes the files that every attempt reads.
 func (r *run) unpack() error {
 	return errors.Join(
-		os.WriteFile(r.node.path(ScratchDir+"/kubeconfig"), r.order.Kubeconfig, 0o600),
+		os.WriteFile(r.node.path(ScratchDir+"/kubeconfig"), r.order.Access.kubeconfig(), 0o600),
 		os.WriteFile(r.node.path(ScratchDir+"/roots.pem"), r.order.Roots, 0o600))
 }
 

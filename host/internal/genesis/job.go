@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -30,9 +31,9 @@ const OwnerLabel = "slipway/cluster"
 type Order struct {
 	Job Job `json:"job"`
 	// Pod is the manifest, and Helm the program's path in it.
-	Pod        []byte `json:"pod"`
-	Helm       string `json:"helm"`
-	Kubeconfig []byte `json:"kubeconfig"`
+	Pod    []byte `json:"pod"`
+	Helm   string `json:"helm"`
+	Access Access `json:"access"`
 	// Env holds more variables for helm, as NAME=value.
 	Env []string `json:"env,omitempty"`
 	// Secrets are kept out of the log.
@@ -117,4 +118,15 @@ type Outcome struct {
 	Done     bool          `json:"done,omitempty"`
 	Failed   bool          `json:"failed,omitempty"`
 	Elapsed  time.Duration `json:"elapsed,omitempty"`
+}
+
+// Cause is the line of the log that says most.
+func (o Outcome) Cause() string {
+	cause := ""
+	for _, line := range o.Log {
+		if !strings.HasPrefix(cause, "Error: ") || strings.HasPrefix(line, "Error: ") {
+			cause = line
+		}
+	}
+	return strings.TrimPrefix(cause, "Error: ")
 }

@@ -42,7 +42,7 @@ func (v value) helmValue() any {
 		return table
 	case []any, []map[string]any:
 		list := []any{}
-		for _, item := range v.elements() {
+		for _, item := range v.tables() {
 			list = append(list, item.helmValue())
 		}
 		return list
@@ -54,21 +54,6 @@ func (v value) helmValue() any {
 		}
 	}
 	return v.data
-}
-
-// elements reads a list, in either of TOML's ways to write one.
-func (v value) elements() (items []value) {
-	switch d := v.data.(type) {
-	case []any:
-		return v.items()
-	case []map[string]any:
-		for i, table := range d {
-			items = append(items, value{v.r, element(v.key, i), table})
-		}
-	default:
-		v.mistyped("a list of tables", "write [["+v.key+"]], with two brackets")
-	}
-	return items
 }
 
 // valuesFile reads the path of a file of YAML.

@@ -72,7 +72,7 @@ func findPlugin(_ context.Context, provider string) (Plugin, error) {
 		return testPlugin{manifest: abi.Manifest{
 			Name:     "strict",
 			Config:   []abi.ConfigKey{{Name: "project", Type: abi.TypeString, Required: true, Help: "who pays"}},
-			Defaults: abi.Defaults{CNI: "cilium"},
+			Defaults: abi.Defaults{CNI: "weave"},
 		}}, nil
 	}
 	return nil, errors.New("no such provider; use acme")

@@ -126,10 +126,7 @@ func TestOneProblem(t *testing.T) {
 func TestNotAvailable(t *testing.T) {
 	inEmptyFolder(t)
 	for _, text := range []string{
-		"[node]", "[[addons]]\n[[addons.charts]]\n[[addons]]",
-		"workers.a.hosts = [{ name = 'a' }, { name = 'b' }]", "[control_plane.node]", "state = 's3://bucket/prod'",
-		"network.cni = 'Cilium'", "network.cni = 'calico'",
-		"network.pods = 'fd00::/56'", "api.from = '::/0'",
+		"state = 's3://bucket/prod'", "network.pods = 'fd00::/56'", "api.from = '::/0'",
 		"network.pods = ['10.1.0.0/16', '10.2.0.0/16']", "network.services = ['10.1.0.0/16', '10.2.0.0/16']",
 	} {
 		_, err := loadAt(t, "cluster.toml", head+text)

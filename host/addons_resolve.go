@@ -1,0 +1,256 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/addons"
+	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/ccm"
+	"github.com/slipway/slipway/host/internal/chart"
+	"github.com/slipway/slipway/host/internal/cni"
+	"github.com/slipway/slipway/host/internal/sandbox"
+	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
+)
+
+// The groups that come before the file's own, whose names have no brackets.
+const (
+	networkGroup  = "(pod network)"
+	providerGroup = "(provider)"
+)
+
+// resolver turns what the file, the pod network and the plugin ask for into releases.
+// It fetches every chart, and pins each in the state that it is given.
+type resolver struct {
+	*Cluster
+	state   *state.State
+	plugin  *sandbox.Plugin
+	fetcher *chart.Fetcher
+	// blind reads no variable and no credential, and leaves placeholders.
+	blind bool
+
+	// fetched are the remote charts, and hidden the secrets' texts.
+	fetched  []fetchedChart
+	hidden   []string
+	problems spec.Problems
+}
+
+type fetchedChart struct {
+	chart.Ref
+	chart.Archive
+}
+
+func (c *Cluster) resolver(s *state.State, plugin *sandbox.Plugin, source *assets.Source) (*resolver, error) {
+	return &resolver{Cluster: c, state: s, plugin: plugin, fetcher: &chart.Fetcher{Assets: source}}, nil
+}
+
+func chartPin(ref chart.Ref) string { return strings.TrimSpace(ref.String() + " " + ref.Version) }
+
+// all returns the pod network's group, the plugin's and the file's, less any that is empty.
+func (r *resolver) all(ctx context.Context, resources []abi.Resource) (addons.Groups, error) {
+	network, err := r.network(ctx)
+	provider, providerErr := r.provider(ctx, resources)
+	groups := slices.Concat(network, provider, r.file(ctx))
+	seen := map[string]bool{}
+	for _, release := range groups.Releases() {
+		if seen[release.ID()] {
+			r.fail(release.Key, errors.New("the release "+release.ID()+" is one of Slipway's own; choose another name"))
+		}
+		seen[release.ID()] = true
+	}
+	return groups, cmp.Or(providerErr, r.err(ctx), err)
+}
+
+func (r *resolver) fail(key string, err error) {
+	if problems, ok := errors.AsType[spec.Problems](err); ok {
+		r.problems = append(r.problems, problems...)
+	} else {
+		r.problems = append(r.problems, r.spec.Problem(key, err.Error(), ""))
+	}
+}
+
+func (r *resolver) err(ctx context.Context) error {
+	if ctx.Err() != nil || r.problems == nil {
+		return context.Cause(ctx)
+	}
+	return r.problems
+}
+
+func (r *resolver) file(ctx context.Context) (groups addons.Groups) {
+	for _, from := range r.spec.Addons {
+		group := addons.Group{Name: from.Name, Deadline: from.Deadline}
+		for _, addon := range from.Addons {
+			release := addons.Release{
+				Key: addon.Key, Namespace: addon.Namespace, Name: addon.Name,
+				Values: addon.Values, Objects: addon.Objects, Images: addon.Images, Timeout: addon.Timeout,
+			}
+			source := addon.Chart
+			if addon.Objects != nil {
+				group.Lanes = append(group.Lanes, r.manifests(release))
+			} else {
+				ref := chart.Ref{Path: source.Path, OCI: source.OCI, Repo: source.Repo, Name: source.Name, Version: source.Version}
+				group.Lanes = append(group.Lanes, r.chart(ctx, release, ref, nil))
+			}
+		}
+		if from.Sequenced {
+			group.Lanes = [][]*addons.Release{slices.Concat(group.Lanes...)}
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+func (r *resolver) manifests(release addons.Release) []*addons.Release {
+	releases, err := addons.Manifests(release)
+	if err != nil {
+		r.fail(release.Key, err)
+	}
+	return releases
+}
+
+func (r *resolver) chart(ctx context.Context, release addons.Release, ref chart.Ref, patches []abi.ChartPatch) []*addons.Release {
+	release.Reveal(func(secret spec.Secret) string {
+		if r.blind {
+			return "placeholder"
+		}
+		text, err := r.spec.Reveal(secret)
+		if err != nil {
+			r.fail(secret.Key, err)
+		}
+		r.secrets.Add(text)
+		r.hidden = append(r.hidden, text)
+		return text
+	})
+	pins := &r.state.Addons.Charts
+	archive, err := r.fetcher.Fetch(ctx, ref, chart.Pin((*pins)[chartPin(ref)]))
+	var data []byte
+	if err == nil {
+		data, err = os.ReadFile(archive.Path)
+	}
+	if err == nil {
+		data, err = chart.Patch(data, patches)
+	}
+	if err != nil {
+		r.fail(release.Key, err)
+		return nil
+	}
+	if ref.Path == "" {
+		if *pins == nil {
+			*pins = map[string]state.ChartPin{}
+		}
+		(*pins)[chartPin(ref)], r.fetched = state.ChartPin(archive.Pin()), append(r.fetched, fetchedChart{ref, archive})
+	}
+	release.Chart = addons.Chart{Name: archive.Name, Version: archive.Version, Archive: data}
+	return []*addons.Release{&release}
+}
+
+// offered resolves charts that Slipway or the plugin chose. The user's values are for the last.
+func (r *resolver) offered(ctx context.Context, key, reason string, charts []abi.Chart, values spec.Values) (lane []*addons.Release) {
+	for i, from := range charts {
+		release := addons.Release{Key: key, Namespace: from.Namespace, Name: from.Name, Images: from.Images, Timeout: spec.DefaultAddonTimeout, Reason: reason}
+		decoder := json.NewDecoder(bytes.NewReader(from.Values))
+		decoder.UseNumber()
+		_ = decoder.Decode(&release.Values) // they are an object, or absent
+		if i == len(charts)-1 {
+			release.Values = release.Values.With(values)
+		}
+		ref := chart.Ref{Repo: from.Repo, Name: from.Chart, Version: from.Version, Upstream: true}
+		if from.Repo == "" {
+			ref.OCI, ref.Name = from.Chart, ""
+		}
+		lane = append(lane, r.chart(ctx, release, ref, from.Patches)...)
+	}
+	return lane
+}
+
+func sequenced(name string, lane []*addons.Release) addons.Groups {
+	if len(lane) == 0 {
+		return nil
+	}
+	return addons.Groups{{Name: name, Lanes: [][]*addons.Release{lane}, Deadline: spec.DefaultAddonDeadline}}
+}
+
+// network is empty for a pod network that needs no chart.
+func (r *resolver) network(ctx context.Context) (addons.Groups, error) {
+	cluster, options, versions := r.state.Cluster, r.spec.CNIChart, r.state.Pins.Versions
+	charts := cni.Charts(cluster, cmp.Or(options.Version, versions[cluster.Network.CNI]))
+	if len(charts) > 0 {
+		versions[cluster.Network.CNI] = charts[0].Version
+	}
+	return sequenced(networkGroup, r.offered(ctx, "network.cni", "it is the pod network", charts, options.Values)), r.err(ctx)
+}
+
+func (r *resolver) provider(ctx context.Context, resources []abi.Resource) (addons.Groups, error) {
+	s := r.state
+	offer, err := r.plugin.Addons(ctx, abi.AddonsRequest{Cluster: s.Cluster, Resources: resources})
+	if err != nil {
+		return nil, err
+	}
+	key := "provider"
+	if s.Cluster.CSI {
+		key = "csi"
+	}
+	for i := range offer.Charts {
+		from := &offer.Charts[i]
+		name := "chart/" + from.Namespace + "/" + from.Name
+		if chosen := r.spec.CSIOptions.Version; chosen != "" && i == len(offer.Charts)-1 {
+			s.Pins.Versions[name] = chosen
+		}
+		from.Version = pin(s, name, from.Version)
+	}
+	secrets, given, err := r.providerSecrets(ctx, ccm.AddonSecrets{ClusterID: s.Cluster.ID, Secrets: offer.Secrets})
+	if err != nil {
+		return nil, err
+	}
+	const reason = "the provider offers it"
+	return sequenced(providerGroup, slices.Concat(
+		r.providerObjects(key, "slipway-provider-secrets", reason+given, secrets),
+		r.offered(ctx, key, reason+given, offer.Charts, r.spec.CSIOptions.Values),
+		r.providerObjects(key, "slipway-provider", reason, offer.Manifests),
+	)), nil
+}
+
+func (r *resolver) providerObjects(key, name, reason string, documents []json.RawMessage) []*addons.Release {
+	release := addons.Release{Key: key, Namespace: "kube-system", Name: name, Timeout: spec.DefaultAddonTimeout, Reason: reason}
+	for _, document := range documents {
+		objects, err := spec.ParseObjects(document)
+		if err != nil {
+			r.fail(key, fmt.Errorf("a manifest of the plugin cannot be read: %w; report this to its author", err))
+		}
+		release.Objects = append(release.Objects, objects...)
+	}
+	return r.manifests(release)
+}
+
+// providerSecrets also returns what the plan says of the credentials in them.
+func (r *resolver) providerSecrets(ctx context.Context, secrets ccm.AddonSecrets) (documents []json.RawMessage, given string, err error) {
+	var credentials *ccm.Credentials
+	if !r.blind {
+		found, err := secrets.Find(func(ref abi.SecretRef) (string, error) {
+			text, err := r.plugin.Secret(ctx, ref)
+			r.hidden = append(r.hidden, text)
+			return text, err
+		})
+		if err != nil {
+			return nil, "", fmt.Errorf("the provider's add-ons need a credential: %w", err)
+		}
+		credentials = &found
+	}
+	objects, err := secrets.Objects(credentials)
+	for _, object := range objects {
+		documents = append(documents, object.JSON)
+	}
+	for _, ref := range secrets.Needs() {
+		given += fmt.Sprintf(", and it is given the %s of the credential %q", ref.Part, ref.Credential)
+	}
+	return documents, given, err
+}
