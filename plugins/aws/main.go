@@ -54,7 +54,7 @@ var manifest = abi.Manifest{
 	Supports: []abi.CommonKey{
 		abi.KeyTags, abi.KeyAPILoadBalancer, abi.KeyAPIFrom,
 		abi.KeyNetworkNodes, abi.KeyNetworkSSHFrom, abi.KeyNetworkAllow, abi.KeyNetworkPrivate, abi.KeyNetworkBastion,
-		abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolDiskGB, abi.KeyPoolZones,
+		abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolDiskGB, abi.KeyPoolZones, abi.KeyCSI,
 	},
 	Config: []abi.ConfigKey{
 		{Name: "region", Type: abi.TypeString, Required: true, Immutable: true, Help: `the region, such as "eu-central-1"`},
@@ -96,5 +96,8 @@ count = 3
 [network]
 # ssh_from = ["203.0.113.0/24"] # the same for SSH
 # private = true # no public addresses for nodes; adds a bastion, and a NAT gateway in each zone
+
+[csi]
+# enabled = true # the EBS driver, and a default StorageClass
 `,
 }

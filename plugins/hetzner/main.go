@@ -45,7 +45,7 @@ var manifest = abi.Manifest{
 	Summary: "Hetzner Cloud; needs HCLOUD_TOKEN",
 	Supports: []abi.CommonKey{
 		abi.KeyTags, abi.KeyAPILoadBalancer, abi.KeyAPIFrom, abi.KeyNetworkNodes, abi.KeyNetworkSSHFrom, abi.KeyNetworkAllow,
-		abi.KeyNetworkPrivate, abi.KeyNetworkBastion, abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolZones,
+		abi.KeyNetworkPrivate, abi.KeyNetworkBastion, abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolZones, abi.KeyCSI,
 	},
 	Config: []abi.ConfigKey{
 		{Name: "location", Type: abi.TypeString, Required: true, Immutable: true, Help: `where the cluster is, such as "fsn1"`},
@@ -85,6 +85,9 @@ count = 2
 # ssh_from = ["203.0.113.0/24"]
 # With this the nodes have no public address, and a bastion is their way in and out.
 # private = true
+
+[csi]
+# enabled = true # Hetzner's driver for volumes, and a default StorageClass
 `,
 }
 

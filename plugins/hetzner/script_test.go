@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/internal/hetznersim"
 	"github.com/slipway/slipway/internal/testcli"
 )
@@ -91,6 +93,7 @@ func (p *project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	cloud quota N | sold-out TYPE
 //	cloud withdraw NAME...           take types and images off offer
 //	cloud refuse ACTION CODE         answer the next such request with that error
+//	cloud claim NAME ID              make a loose volume as the CSI driver of the cluster "demo" with that ID would
 //	cloud METHOD PATH [BODY...]      print the reply; the words of the body are joined
 func cloudCommand(ts *testscript.TestScript, _ bool, args []string) {
 	p := ts.Value(projectKey{}).(*project)
@@ -118,6 +121,18 @@ func cloudCommand(ts *testscript.TestScript, _ bool, args []string) {
 		p.mu.Unlock()
 	case "withdraw":
 		p.Change(func(c *hetznersim.Conditions) { c.Withdrawn = args[1:] })
+	case "claim":
+		offered, err := addons(abi.AddonsRequest{Cluster: abi.Cluster{Name: "demo", ID: args[2], CSI: true}})
+		ts.Check(err)
+		var values struct {
+			Controller struct{ VolumeExtraLabels map[string]string }
+		}
+		ts.Check(json.Unmarshal(offered.Charts[0].Values, &values))
+		values.Controller.VolumeExtraLabels["managed-by"] = "csi-driver"
+		body, err := json.Marshal(object{"name": args[1], "size": 10, "location": "fsn1", "labels": values.Controller.VolumeExtraLabels})
+		ts.Check(err)
+		_, err = p.Do("POST", "/volumes", string(body))
+		ts.Check(err)
 	case "sold-out":
 		p.Change(func(c *hetznersim.Conditions) { c.SoldOut = args[1] })
 	default:

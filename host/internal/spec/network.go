@@ -27,7 +27,7 @@ const (
 	narrowestServices = 28
 )
 
-var cnis = []string{"flannel", "routes", "none"}
+var cnis = slices.Concat([]string{"flannel", "routes"}, cni.Names(), []string{"none"})
 
 var reserved = []struct {
 	name   string
@@ -77,7 +77,7 @@ func readNetwork(t *table, machines int) abi.Network {
 		Domain:   cmp.Or(t.get("domain").dnsName(), defaultDomain),
 	}
 	cniKey := t.get("cni")
-	n.CNI = cmp.Or(cniKey.choice(cnis, "cilium", "calico"), defaults.CNI, defaultCNI)
+	n.CNI = cmp.Or(cniKey.choice(cnis), defaults.CNI, defaultCNI)
 	if !slices.Contains(cnis, n.CNI) {
 		cniKey.fail(fmt.Sprintf("the provider's default, %s, is %s", quote(n.CNI), notAvailable), "set it to "+list("%q", cnis))
 	}
