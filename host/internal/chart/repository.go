@@ -54,8 +54,12 @@ func (f *Fetcher) fromRepository(ctx context.Context, ref Ref, want string) ([]b
 	r.base.User = nil
 	if saved := f.client().Registries[base.Host]; ref.Username != "" {
 		r.login = url.UserPassword(ref.Username, ref.Password)
-	} else if r.login == nil && saved.Username != "" {
-		r.login = url.UserPassword(saved.Username, saved.Password)
+	} else if r.login == nil && saved.Login != nil {
+		user, password, err := saved.Login()
+		if err != nil {
+			return nil, err
+		}
+		r.login = url.UserPassword(user, password)
 	}
 	return r.download(ctx, want)
 }

@@ -143,7 +143,7 @@ func TestALoginGoesOnlyToTheRepository(t *testing.T) {
 		wantVersion(t, newFetcher(t, assets.Options{}), ref, Pin{}, "1.0.0")
 
 		f := newFetcher(t, assets.Options{})
-		f.Registries = &oci.Client{Registries: map[string]oci.Registry{host: {Username: "me", Password: password}}}
+		f.Registries = &oci.Client{Registries: map[string]oci.Registry{host: {Login: func() (string, string, error) { return "me", password, nil }}}}
 		wantVersion(t, f, Ref{Repo: server.URL + "/stable", Name: "web"}, Pin{}, "1.0.0")
 	}
 }

@@ -39,8 +39,8 @@ type Registry struct {
 	Mirrors []string
 	// PlainHTTP is implied for a host on loopback that turns out to speak no TLS.
 	PlainHTTP bool
-	// Without a Username, the login is the one that helm or docker has saved, if any.
-	Username, Password string
+	// Login is called only when one is needed. If it is nil, the login is the one that helm or docker has saved, if any.
+	Login func() (user, password string, err error)
 }
 
 func (c *Client) start() {

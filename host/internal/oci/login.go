@@ -15,11 +15,12 @@ import (
 // credential is called only once a host has asked for a login or a token.
 func (c *Client) credential(ctx context.Context, host string) (auth.Credential, error) {
 	settings := c.Registries[host]
-	if host == "registry-1.docker.io" && settings.Username == "" {
+	if host == "registry-1.docker.io" && settings.Login == nil {
 		settings = c.Registries["docker.io"]
 	}
-	if settings.Username != "" {
-		return auth.Credential{Username: settings.Username, Password: settings.Password}, nil
+	if settings.Login != nil {
+		user, password, err := settings.Login()
+		return auth.Credential{Username: user, Password: password}, err
 	}
 	for _, file := range loginFiles() {
 		var saved auth.Credential
