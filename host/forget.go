@@ -56,6 +56,30 @@ func (c *Cluster) forget(ctx context.Context, name string, options ForgetOptions
 	return report, lock.Writer(s).Update(func(s *state.State) { s.Roster.Forgotten = append(s.Roster.Forgotten, name) })
 }
 
+// forgetStrays stands in for `slipway forget`, which needs a state, when that comes from the backup. It gives up
+// the control planes that are neither listed nor answer, and lets those be reset that joined after the backup.
+func (r *restoration) forgetStrays(ctx context.Context, o *operation) {
+	list := &o.state.Roster
+	var dropped []*state.Host
+	for _, machine := range slices.Concat(list.Machines, list.Retired) {
+		if list.Listed(machine.Name) == nil {
+			dropped = append(dropped, machine.Host)
+		}
+	}
+	sightings := o.nodes.Tunnels().Sight(ctx, dropped)
+	for _, host := range dropped {
+		if seen := sightings[host]; seen.Err != nil && !seen.Behind {
+			list.Forgotten = append(list.Forgotten, host.Name)
+			r.warn("%s is no longer listed and has no SSH login (%v), so it is given up: keep it switched off, or wipe it", host.Name, seen.Err)
+		}
+	}
+	for _, host := range r.spec.Pools[0].Servers {
+		if list.Find(host.Name) == nil {
+			list.Forgotten = append(list.Forgotten, host.Name)
+		}
+	}
+}
+
 // checkForgettable refuses a node that answers, unless a reset of it has begun, which may be what fails.
 func (c *Cluster) checkForgettable(ctx context.Context, s *state.State, name string) error {
 	known := slices.ContainsFunc(roster.Hosts(s.Roster), func(h *state.Host) bool { return h.Name == name })

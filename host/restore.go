@@ -74,6 +74,9 @@ func (r *restoration) run(ctx context.Context) (*Plan, error) {
 		return nil, fmt.Errorf("the backup is of the cluster with the ID %s, but the cloud has another named %q (ID %s); restore a backup of that one, or remove it with `slipway destroy --id %s`",
 			r.manifest.ID, r.spec.Name, strings.Join(ids, ", "), ids[0])
 	}
+	if o.state == r.then && r.hasHosts() {
+		r.forgetStrays(ctx, o)
+	}
 	if !r.resumes(o.state) {
 		if err := r.start(ctx, o); err != nil {
 			return nil, err

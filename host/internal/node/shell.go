@@ -86,7 +86,7 @@ fi
 echo; echo "==> agent <=="
 if [ -f "$2" ]; then tail -n "$1" "$2"; fi
 if [ -f "$3" ]; then echo; echo "==> add-ons <=="; tail -n "$1" "$3"; fi
-for unit in containerd kubelet slipway-routes slipway-shortcut; do
+for unit in containerd kubelet slipway-routes slipway-shortcut slipway-proxy; do
 	echo; echo "==> $unit <=="
 	journalctl --no-pager --quiet --lines="$1" --unit="$unit"
 done`

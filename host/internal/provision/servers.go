@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -119,8 +120,11 @@ func (r *Run) reset(ctx context.Context, conn *node.Conn, host state.Host, note 
 	}
 	// As a step it has the node's lock, so it waits for a run that a killed apply left, and outlives a lost login.
 	remove := abi.NodeTask{Name: "remove Kubernetes", Command: &abi.Command{Args: []string{protocol.AgentPath, "reset"}, Unless: []string{"false"}}}
-	if err := conn.Run(ctx, protocol.Plan{Steps: []protocol.Step{{NodeTask: remove}}}, nil, note); err != nil {
-		return err
+	// The settings go second, since one of them may be what mounts the disk with etcd's data.
+	for _, plan := range []protocol.Plan{{Steps: []protocol.Step{{NodeTask: remove}}}, recipe.Strip()} {
+		if err := conn.Run(ctx, plan, nil, note); err != nil {
+			return err
+		}
 	}
 	return conn.Release(ctx, mark)
 }

@@ -87,7 +87,7 @@ func List(r *state.Roster, hosts []state.Host, roleOf func(pool string) abi.Role
 		}
 		was, now := *machine.Host, *listed
 		if now.Leftover = was.Leftover; machine.Node != "" {
-			now.IP = was.IP
+			now.IP, listed.IP = was.IP, cmp.Or(listed.IP, was.IP)
 		}
 		if claimed[machine.Name] && !was.SameServer(now.Access) {
 			now.MovedFrom, now.HostKey, listed.HostKey = was.SSH().Address, was.HostKey, was.HostKey
