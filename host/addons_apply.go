@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +28,7 @@ func (o *operation) applyNetwork(ctx context.Context) error {
 		err = o.install(ctx, groups, nil, note)
 	}
 	if err == nil {
-		err = o.writer.Update(func(s *state.State) { addons.Settle(&s.Addons, groups, false) })
+		err = o.writer.Update(func(s *state.State) { addons.Settle(s, groups, false) })
 	}
 	if err != nil {
 		return provision.Fatal(err)
@@ -60,29 +59,21 @@ func (o *operation) applyAddons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return o.writer.Update(func(s *state.State) { addons.Settle(&s.Addons, work.groups, true) })
+	return o.writer.Update(func(s *state.State) { addons.Settle(s, work.groups, true) })
 }
 
 // completeProviderAddons asks the plugin again if its values had to wait for the cloud's resources.
 func (o *operation) completeProviderAddons(ctx context.Context) error {
-	unknown := func(groups addons.Groups) *addons.Release {
-		for group, release := range groups.Releases() {
-			if group == providerGroup && bytes.Contains(release.ValuesFile(), []byte(abi.Unknown)) {
-				return release
-			}
-		}
-		return nil
-	}
 	work := o.addons
-	if unknown(work.groups) == nil {
+	if !work.resolver.unknown {
 		return nil
 	}
 	groups, err := work.resolver.provider(ctx, o.nodes.Infrastructure.Resources(""))
 	if err = errors.Join(err, work.resolver.err(ctx)); err != nil {
 		return err
 	}
-	if release := unknown(groups); release != nil {
-		return fmt.Errorf("the release %s: %w; if [lifecycle] ignores a resource that is missing, let Slipway make it", release.ID(), errUnknown)
+	if work.resolver.unknown {
+		return fmt.Errorf("the provider's add-ons: %w; if [lifecycle] ignores a resource that is missing, let Slipway make it", errUnknown)
 	}
 	i := slices.IndexFunc(work.groups, func(group addons.Group) bool { return group.Name == providerGroup })
 	work.groups = slices.Replace(work.groups, i, i+1, groups...)
@@ -116,7 +107,7 @@ func (o *operation) install(ctx context.Context, groups addons.Groups, remove []
 	var machine *state.Machine
 	var owner string
 	if err := o.writer.Update(func(s *state.State) {
-		addons.Intend(&s.Addons, groups)
+		addons.Intend(s, groups)
 		if machine, owner = o.genesisMachine(s), s.Cluster.ID; machine != nil {
 			s.Addons.Running = machine.Name
 		}

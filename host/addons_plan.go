@@ -89,7 +89,7 @@ func (c *Cluster) addonChanges(world addons.World, groups addons.Groups) ([]addo
 func (w *addonWork) digests() (digests []string) {
 	if w != nil {
 		for group, release := range w.groups.Releases() {
-			digests = append(digests, group, release.ID(), release.Digest())
+			digests = append(digests, group, release.ID(), release.Digest(w.resolver.state.Cluster.ID))
 		}
 	}
 	return digests

@@ -42,6 +42,8 @@ type resolver struct {
 	fetched  []fetchedChart
 	hidden   []string
 	problems spec.Problems
+	// unknown says that the plugin's last offer lacked the output of a resource.
+	unknown bool
 }
 
 type fetchedChart struct {
@@ -50,7 +52,7 @@ type fetchedChart struct {
 }
 
 func (c *Cluster) resolver(s *state.State, plugin *sandbox.Plugin, source *assets.Source) (*resolver, error) {
-	return &resolver{Cluster: c, state: s, plugin: plugin, fetcher: &chart.Fetcher{Assets: source}}, nil
+	return &resolver{Cluster: c, state: s, plugin: plugin, fetcher: &chart.Fetcher{Assets: source, Registries: c.registries()}}, nil
 }
 
 func chartPin(ref chart.Ref) string { return strings.TrimSpace(ref.String() + " " + ref.Version) }
@@ -91,7 +93,7 @@ func (r *resolver) file(ctx context.Context) (groups addons.Groups) {
 		for _, addon := range from.Addons {
 			release := addons.Release{
 				Key: addon.Key, Namespace: addon.Namespace, Name: addon.Name,
-				Values: addon.Values, Objects: addon.Objects, Images: addon.Images, Timeout: addon.Timeout,
+				Values: addon.Values, Objects: addon.Objects, Images: addon.Images, Timeout: addon.Timeout, NoWait: addon.NoWait,
 			}
 			source := addon.Chart
 			if addon.Objects != nil {
@@ -195,6 +197,8 @@ func (r *resolver) provider(ctx context.Context, resources []abi.Resource) (addo
 	if err != nil {
 		return nil, err
 	}
+	text, _ := json.Marshal(offer) // it has just been decoded
+	r.unknown = bytes.Contains(text, []byte(abi.Unknown))
 	key := "provider"
 	if s.Cluster.CSI {
 		key = "csi"

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 // Groups are installed one after another.
@@ -40,10 +41,12 @@ type Release struct {
 	// Images are those that the file lists for a bundle.
 	Images  []string
 	Timeout time.Duration
+	NoWait  bool
 	// Reason, if set, is what the plan says of it.
 	Reason string
 
-	adopt bool
+	adopt  bool
+	digest string
 }
 
 // Chart is an archive, and what its Chart.yaml says.
@@ -126,15 +129,25 @@ func chartIn(description string) (sum string, ours bool) {
 	return sum, ours
 }
 
-// Digest is [state.Release.Digest].
-func (r *Release) Digest() string {
-	public := map[string]string{}
+// Digest is [state.Release.Digest]. It is kept in the open, so what it has of secrets is slow to guess.
+func (r *Release) Digest(owner string) string {
+	if r.digest != "" {
+		return r.digest
+	}
+	public, hidden := map[string]string{}, map[string]string{}
 	for path, value := range r.leaves() {
-		if public[path] = string(value.json); value.hidden {
-			public[path] = ""
+		if value.hidden {
+			hidden[path] = string(value.json)
+		} else {
+			public[path] = string(value.json)
 		}
 	}
-	return digest(append(encode(public), digest(r.Chart.Archive)...))
+	var fingerprint state.Fingerprint
+	if len(hidden) > 0 {
+		fingerprint = state.FingerprintOf(owner, "release "+r.ID(), string(encode(hidden)))
+	}
+	r.digest = digest(encode([]any{public, fingerprint, digest(r.Chart.Archive)}))
+	return r.digest
 }
 
 func digest(data []byte) string {

@@ -27,6 +27,9 @@ func Failure(status genesis.Status, groups Groups, machine string) error {
 			attempts = fmt.Sprint(outcome.Failures, " attempts")
 		}
 		fmt.Fprintf(&text, "the release %s %s, after %s; its log ends:\n    %s\n  ", outcome.Release, what, attempts, strings.Join(outcome.Log, "\n    "))
+		if genesis.Clashes(outcome.Log) {
+			text.WriteString("to move objects from one add-on to another, drop them from the old one and apply, which deletes them, and then add the new\n  ")
+		}
 	}
 	if text.Len() == 0 {
 		return nil

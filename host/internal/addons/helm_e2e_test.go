@@ -31,7 +31,7 @@ type site struct {
 	server    *apiserver.Server
 	node      genesis.Node
 	namespace string
-	record    state.Addons
+	state     state.State
 	secrets   []string
 }
 
@@ -93,7 +93,7 @@ func (s *site) plan(groups Groups) ([]Change, error) {
 	live, err := client.Releases(s.Context(), groups.Has)
 	check(s.T, err)
 	maps.DeleteFunc(live, func(id string, _ kube.Release) bool { return !strings.HasPrefix(id, s.namespace+"/") })
-	w := World{Owner: owner, Record: s.record, Live: live}
+	w := World{Owner: owner, Record: s.state.Addons, Live: live}
 	changes, err := w.Changes(groups)
 	return append(changes, w.Removals(groups)...), err
 }
@@ -108,7 +108,7 @@ func (s *site) expectPlan(groups Groups, want string) {
 
 func (s *site) start(groups Groups, remove ...string) {
 	s.Helper()
-	Intend(&s.record, groups)
+	Intend(&s.state, groups)
 	order := genesis.Order{Job: Job(owner, groups, remove), Pod: Pod("pause", helmPath), Helm: helmPath, Secrets: s.secrets}
 	order.Job.Pause = 200 * time.Millisecond
 	order.Access = genesis.Access{Server: s.server.URL, CA: []byte(s.server.CA), Certificate: []byte(s.server.Admin.Certificate), Key: []byte(s.server.Admin.Key)}
@@ -176,7 +176,7 @@ func (s *site) apply(groups Groups, remove ...string) genesis.Status {
 	s.pod()
 	status := s.end()
 	check(s.T, Failure(status, groups, "cp"))
-	Settle(&s.record, groups, true)
+	Settle(&s.state, groups, true)
 	s.expectPlan(groups, "")
 	return status
 }
@@ -189,6 +189,7 @@ func TestE2EHelm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &site{T: t, server: server, namespace: name, node: genesis.Node{Root: t.TempDir()}}
+			s.state.Cluster.ID = owner
 			for _, dir := range []string{genesis.ManifestDir, genesis.ScratchDir, filepath.Dir(genesis.LogPath)} {
 				check(t, os.MkdirAll(s.node.Root+dir, 0o700))
 			}
@@ -235,7 +236,7 @@ func manifestsComeAndGo(s *site) {
 ---
 `
 	boat := func(name string) string {
-		return "{apiVersion: example.com/v1, kind: Boat, metadata: {name: " + name + "}, spec: {grams: 9007199254740993}}\n---\n"
+		return "{apiVersion: example.com/v1, kind: Boat, metadata: {name: " + name + ", annotations: {helm.sh/hook: test}}, spec: {grams: 9007199254740993}}\n---\n"
 	}
 	s.apply(inTurn(manifestsOf(s.T, s.namespace, boat("a")+boat("b")+definitions)...))
 	fewer := inTurn(manifestsOf(s.T, s.namespace, boat("b")+definitions)...)
@@ -243,6 +244,15 @@ func manifestsComeAndGo(s *site) {
 	s.apply(fewer)
 	if got := s.kubectl("get", "boats", "--output=jsonpath={.items[*].metadata.name} {.items[*].spec.grams}"); got != "b 9007199254740993" {
 		s.Errorf("the boats are %s", got)
+	}
+
+	// A new name for the same objects fails at once, and loses nothing.
+	renamed := manifestsOf(s.T, s.namespace, boat("b"))
+	renamed[0].Name = "renamed"
+	s.start(inTurn(renamed...), "manifests/plain")
+	s.pod()
+	if err := fmt.Sprint(Failure(s.end(), nil, "cp")); !strings.Contains(err, "after one attempt") || !strings.Contains(err, "to move objects") || s.kubectl("get", "boats") == "" {
+		s.Errorf("got %s", err)
 	}
 	s.expectPlan(nil, "remove plain (the file no longer has it)\nremove plain.defs (the file no longer has it)")
 	s.apply(nil, "manifests/plain", "manifests/plain.defs")
@@ -295,11 +305,12 @@ func aKilledHelmIsMadeGood(s *site) {
 }
 
 func aFailureStopsLaterGroups(s *site) {
-	s.secrets = []string{"open-sesame-1234"}
+	s.secrets = []string{"sesame"}
 	stuck := s.release("stuck", table{"stuck": "yes"})
-	stuck.Timeout = time.Second
-	groups := append(Groups{{Name: "first", Deadline: 15 * time.Second, Lanes: [][]*Release{
-		{stuck, s.release("behind", nil)}, {s.release("broken", table{"needs": spec.Secret{Text: s.secrets[0]}})}, {s.release("fine", nil)},
+	fine := s.release("fine", table{"stuck": "yes"})
+	stuck.Timeout, fine.NoWait = time.Second, true
+	groups := append(Groups{{Name: "first", Deadline: 25 * time.Second, Lanes: [][]*Release{
+		{stuck, s.release("behind", nil)}, {s.release("broken", table{"needs": spec.Secret{Text: s.secrets[0]}})}, {fine},
 	}}}, inTurn(s.release("later", nil))...)
 	s.start(groups)
 	s.pod()
@@ -309,7 +320,7 @@ func aFailureStopsLaterGroups(s *site) {
 			s.Errorf("no %q in\n%s", want, got)
 		}
 	}
-	if made := s.kubectl("get", "configmaps", "--output=name"); made != "configmap/fine\nconfigmap/stuck" || strings.Contains(s.log(), s.secrets[0]) {
+	if made := s.kubectl("get", "configmaps", "--output=name"); made != "configmap/fine\nconfigmap/stuck" || strings.Contains(got, "failure/fine") || strings.Contains(s.log(), s.secrets[0]) {
 		s.Errorf("it made %q, and logged\n%s", made, s.log())
 	}
 }

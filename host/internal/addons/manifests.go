@@ -49,6 +49,7 @@ func Manifests(r Release) (releases []*Release, err error) {
 			char, _ := utf8.DecodeRune(data[i:])
 			return nil, fmt.Errorf("%s holds the character %U, which the API server refuses or changes; remove it, or use a field that takes base64", object, char)
 		}
+		object = withoutHook(object)
 		if slices.Contains([]string{"Namespace", "CustomResourceDefinition.apiextensions.k8s.io"}, object.Kind()) {
 			keep := spec.Values{"metadata": map[string]any{"annotations": map[string]any{"helm.sh/resource-policy": "keep"}}}
 			definitions.Objects = append(definitions.Objects, spec.Object(spec.Values(object).With(keep)))
@@ -66,6 +67,15 @@ func Manifests(r Release) (releases []*Release, err error) {
 		releases = append(releases, release)
 	}
 	return releases, nil
+}
+
+// withoutHook drops the mark that the output of `helm template` may have. helm would not keep such an object.
+func withoutHook(object spec.Object) spec.Object {
+	copied := spec.Values(object).Fill(nil)
+	metadata, _ := copied["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	delete(annotations, "helm.sh/hook")
+	return copied
 }
 
 // breaksApply reports the characters that helm sends as they are, in JSON, to an API server that reads it as YAML.

@@ -75,7 +75,7 @@ func (w World) change(r *Release) (Change, error) {
 	live, exists := w.Live[r.ID()]
 	record := w.recorded(r.ID())
 	switch {
-	case w.Live == nil && record.Digest == r.Digest():
+	case w.Live == nil && record.Digest == r.Digest(w.Owner):
 		return Change{}, nil
 	case w.Live == nil && record.ID != "":
 		return Change{Verb: genesis.Upgrade, Reason: "its chart or its values are not those of the last apply that finished"}, nil

@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/genesis"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/spec"
@@ -19,8 +20,9 @@ type table = map[string]any
 
 // installed is the world after an apply of the releases.
 func installed(t *testing.T, releases ...*Release) World {
-	w := World{Owner: owner, Live: map[string]kube.Release{}}
-	Settle(&w.Record, inTurn(releases...), true)
+	s := state.State{Cluster: abi.Cluster{ID: owner}}
+	Settle(&s, inTurn(releases...), true)
+	w := World{Owner: owner, Record: s.Addons, Live: map[string]kube.Release{}}
 	for _, r := range releases {
 		revision := kube.Revision{Chart: r.Chart.Name, Version: r.Chart.Version, Description: r.inputs()}
 		check(t, yaml.Unmarshal(r.ValuesFile(), &revision.Values))
@@ -44,6 +46,7 @@ func TestThePlanShowsTheValuesThatDifferAndNoSecret(t *testing.T) {
 		{table{"a": secret("same"), "b": false}, table{"a": secret("same"), "b": true}, "values.b:false>true"},
 		{table{"a": secret("old")}, table{"a": "plain"}, "values.a:hidden"},
 		{table{"a": []any{"x", secret("old")}}, table{"a": []any{secret("old")}}, "values.a[0]:hidden values.a[1]:hidden"},
+		{table{"existingSecret": "one"}, table{"existingSecret": "two"}, `values.existingSecret:"one">"two"`},
 		{table{"adminPassword": "old", "createSecret": false}, table{"createSecret": true}, "values.adminPassword:hidden values.createSecret:false>true"},
 	} {
 		release := func(values spec.Values) *Release {
@@ -60,12 +63,14 @@ func TestThePlanShowsTheValuesThatDifferAndNoSecret(t *testing.T) {
 	}
 }
 
-func TestTheStatesDigestGivesNoSecretAway(t *testing.T) {
-	digest := func(secret, plain string) string {
-		return (&Release{Values: table{"a": spec.Secret{Text: secret}, "password": secret, "b": plain}}).Digest()
-	}
-	if digest("one", "x") != digest("two", "x") || digest("one", "x") == digest("one", "y") {
-		t.Error("the digest must follow the plain values, and those alone")
+func TestTheDigestFollowsEveryValueAndSaltsTheSecrets(t *testing.T) {
+	seen := map[string]bool{}
+	for _, c := range [][4]string{{"a", "b", "c", "d"}, {"x", "b", "c", "d"}, {"a", "x", "c", "d"}, {"a", "b", "x", "d"}, {"a", "b", "c", "x"}} {
+		digest := (&Release{Values: table{"a": spec.Secret{Text: c[0]}, "password": c[1], "b": c[2]}}).Digest(c[3])
+		if seen[digest] {
+			t.Errorf("%q has the digest of other values", c)
+		}
+		seen[digest] = true
 	}
 }
 

@@ -8,12 +8,13 @@ import (
 
 // Intend records the releases before the genesis pod is told of them. One that is
 // about to change loses its digest, since it may be left either way.
-func Intend(record *state.Addons, groups Groups) {
+func Intend(s *state.State, groups Groups) {
+	record := &s.Addons
 	known := World{Record: *record}
 	var wanted []state.Release
 	for _, release := range groups.Releases() {
 		entry := known.recorded(release.ID())
-		if entry.ID = release.ID(); entry.Digest != release.Digest() {
+		if entry.ID = release.ID(); entry.Digest != release.Digest(s.Cluster.ID) {
 			entry.Digest = ""
 		}
 		entry.Hidden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(entry.Hidden, release.Hidden()))))
@@ -26,11 +27,11 @@ func Intend(record *state.Addons, groups Groups) {
 }
 
 // Settle records that the groups are in. If they are all that is wanted, it forgets every other release.
-func Settle(record *state.Addons, groups Groups, all bool) {
-	Intend(record, groups)
-	n := 0
+func Settle(s *state.State, groups Groups, all bool) {
+	Intend(s, groups)
+	record, n := &s.Addons, 0
 	for _, release := range groups.Releases() {
-		record.Releases[n].Digest = release.Digest()
+		record.Releases[n].Digest = release.Digest(s.Cluster.ID)
 		n++
 	}
 	if all {

@@ -21,7 +21,13 @@ var (
 	plainKey = regexp.MustCompile(`^[\w-]+$`)
 	// secretKey matches the paths of values that are taken for secrets wherever they come from.
 	secretKey = regexp.MustCompile(`(?i)(password|passphrase|secret|token|(api|access|secret|private)[_.-]?key)"?(\[\d+\])?$|^Secret \S+\.(data|stringData)\.`)
+	// secretsName matches those among them that only name a Secret.
+	secretsName = regexp.MustCompile(`(?i)^values\..*(existing\w*|pull)secret$`)
 )
+
+func looksSecret(path string) bool {
+	return secretKey.MatchString(path) && !secretsName.MatchString(path)
+}
 
 // leaves lists a release's values by their paths, such as values.hosts[0].name.
 func (r *Release) leaves() map[string]leaf { return flatten(r.tree(), r.Objects != nil) }
@@ -45,7 +51,7 @@ func flatten(tree map[string]any, objects bool) map[string]leaf {
 			leaves[path] = leaf{encode(secret.Text), true}
 		} else if len(table)+len(list) == 0 {
 			_, text := value.(string)
-			leaves[path] = leaf{encode(value), text && secretKey.MatchString(path)}
+			leaves[path] = leaf{encode(value), text && looksSecret(path)}
 		}
 	}
 	if objects {
@@ -61,7 +67,7 @@ func flatten(tree map[string]any, objects bool) map[string]leaf {
 // Hidden lists the paths of the values that come from the environment.
 func (r *Release) Hidden() (paths []string) {
 	for path, value := range r.leaves() {
-		if value.hidden && !secretKey.MatchString(path) {
+		if value.hidden && !looksSecret(path) {
 			paths = append(paths, path)
 		}
 	}

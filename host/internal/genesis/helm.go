@@ -15,11 +15,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/slipway/slipway/host/internal/redact"
 )
 
 const (
 	tailLines = 15
 	lineBytes = 1000
+	// shortestSecret is less than [redact.Set] takes. Masking a shorter one would garble every line.
+	shortestSecret = 4
 	// grace is how long helm may run past the deadline, since each hook has the whole timeout to itself.
 	grace = time.Minute
 )
@@ -117,10 +121,14 @@ func (h *helm) install(ctx context.Context) error {
 	if err := errors.Join(os.WriteFile(chart, h.Chart, 0o600), os.WriteFile(values, h.Values, 0o600)); err != nil {
 		return err
 	}
+	wait := "--wait=watcher"
+	if h.NoWait {
+		wait = "--wait=hookOnly"
+	}
 	// Without --reset-values, dropping the last value would keep them all.
 	return h.change(ctx, "upgrade", chart, "--install", "--values="+values, "--reset-values",
 		"--labels="+OwnerLabel+"="+h.order.Job.Owner, "--description="+h.Inputs, "--take-ownership="+strconv.FormatBool(h.Adopt),
-		"--server-side=true", "--force-conflicts", "--wait", "--wait-for-jobs", "--hide-notes")
+		"--server-side=true", "--force-conflicts", wait, "--wait-for-jobs", "--hide-notes")
 }
 
 // change runs a command on the release.
@@ -171,7 +179,13 @@ func (r *run) unpack() error {
 }
 
 func (h *helm) logf(format string, args ...any) {
-	for line := range strings.Lines(h.secrets.String(fmt.Sprintf(format, args...))) {
+	text := h.secrets.String(fmt.Sprintf(format, args...))
+	for _, secret := range h.order.Secrets {
+		if len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, redact.Mask)
+		}
+	}
+	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line != "" {
 			h.log.Printf("%s: %s", h.ID(), line)
 			h.tail = append(h.tail[max(0, len(h.tail)-tailLines+1):], strings.ToValidUTF8(line[:min(len(line), lineBytes)], ""))

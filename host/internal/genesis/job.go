@@ -77,6 +77,8 @@ type Release struct {
 	Inputs string `json:"inputs,omitempty"`
 	// Timeout bounds the wait for its objects, in one attempt.
 	Timeout time.Duration `json:"timeout"`
+	// NoWait takes its objects for ready once they exist.
+	NoWait bool `json:"no_wait,omitempty"`
 	// Adopt takes over objects that exist already.
 	Adopt bool `json:"adopt,omitempty"`
 }
@@ -129,4 +131,9 @@ func (o Outcome) Cause() string {
 		}
 	}
 	return strings.TrimPrefix(cause, "Error: ")
+}
+
+// Clashes reports whether a log says that an object is someone else's, which no waiting mends.
+func Clashes(log []string) bool {
+	return strings.Contains(strings.Join(log, "\n"), "invalid ownership metadata")
 }

@@ -118,7 +118,7 @@ func (r *run) release(ctx context.Context, outcome Outcome, release Release, dea
 			h.logf("%v", err)
 			_, stranger := errors.AsType[notOurs](err)
 			outcome.Failures, outcome.Log = outcome.Failures+1, h.tail
-			outcome.Failed = stranger || time.Until(deadline) < pause+min(shortestAttempt, release.Timeout)
+			outcome.Failed = stranger || Clashes(h.tail) || time.Until(deadline) < pause+min(shortestAttempt, release.Timeout)
 		}
 		r.record(outcome)
 		if outcome.Done || outcome.Failed || sleep(ctx, pause) != nil {

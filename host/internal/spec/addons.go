@@ -49,6 +49,7 @@ type Addon struct {
 	// Images are those that a bundle would not find by itself.
 	Images  []string
 	Timeout time.Duration
+	NoWait  bool
 }
 
 // Chart says where a chart is. It has one of Path, which is absolute, OCI, and Repo with Name.
@@ -91,7 +92,9 @@ func readAddons(top *table) (groups Addons) {
 }
 
 func readAddon(t *table, longestName int) Addon {
+	wait, stated := t.get("wait").bool()
 	return Addon{
+		NoWait:    stated && !wait,
 		Key:       t.key,
 		Name:      t.get("name").require(`name the release, as in name = "web"`).label(longestName),
 		Namespace: cmp.Or(t.get("namespace").label(validation.DNS1123LabelMaxLength), "default"),

@@ -17,7 +17,7 @@ type Addons struct {
 type Release struct {
 	// ID is "namespace/name".
 	ID string `json:"id"`
-	// Digest is of its chart and its values but for the secret ones. It is empty until those are in.
+	// Digest is of its chart and its values. It is empty until those are in.
 	Digest string `json:"digest,omitempty"`
 	// Hidden lists the values that have ever been secret, so that no plan shows an old one.
 	Hidden []string `json:"hidden,omitempty"`
