@@ -146,7 +146,7 @@ func (o *operation) genesisMachine(s *state.State) (chosen *state.Machine) {
 
 // bundledImages is a digest of the bundle's images that are no part of Kubernetes, or empty with no bundle.
 func (o *operation) bundledImages() string {
-	if !o.source.Bundled() {
+	if o.source == nil || !o.source.Bundled() {
 		return ""
 	}
 	return digestOf(o.source.Images("", "amd64"), o.source.Images("", "arm64"))

@@ -28,11 +28,8 @@ type addonWork struct {
 }
 
 // planAddons fetches every chart, so that a fault in any is found before anything changes.
-func (o *operation) planAddons(ctx context.Context, resources []abi.Resource) error {
-	r, err := o.resolver(o.state, o.plugin, o.source)
-	if err != nil {
-		return err
-	}
+func (o *operation) planAddons(ctx context.Context, resources []abi.Resource) (err error) {
+	r := o.resolver(o.state, o.plugin, o.source)
 	work := &addonWork{resolver: r, whole: o.scope.Until != PhaseKubernetes}
 	if work.whole {
 		work.groups, err = r.all(ctx, resources)
@@ -40,7 +37,8 @@ func (o *operation) planAddons(ctx context.Context, resources []abi.Resource) er
 			return !slices.ContainsFunc(r.fetched, func(f fetchedChart) bool { return chartPin(f.Ref) == key })
 		})
 	} else {
-		work.groups, err = r.network(ctx)
+		work.groups = r.network(ctx)
+		err = r.err(ctx)
 	}
 	if err != nil || len(work.groups) == 0 && (!work.whole || len(o.state.Addons.Releases) == 0) {
 		return err

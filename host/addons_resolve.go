@@ -51,16 +51,45 @@ type fetchedChart struct {
 	chart.Archive
 }
 
-func (c *Cluster) resolver(s *state.State, plugin *sandbox.Plugin, source *assets.Source) (*resolver, error) {
-	return &resolver{Cluster: c, state: s, plugin: plugin, fetcher: &chart.Fetcher{Assets: source, Registries: c.registries()}}, nil
+// resolver may be given no source. It then opens the file's once a chart needs it.
+func (c *Cluster) resolver(s *state.State, plugin *sandbox.Plugin, source *assets.Source) *resolver {
+	return &resolver{Cluster: c, state: s, plugin: plugin, fetcher: &chart.Fetcher{Assets: source, Registries: c.registries()}}
+}
+
+func (c *Cluster) openAssets() (*assets.Source, error) {
+	return assets.Open(assets.Options{Bundle: c.spec.Assets.Bundle, Mirror: c.spec.Assets.Mirror, CacheDir: cachePath("assets"), CAs: c.spec.Node.TrustedCAs})
+}
+
+func (r *resolver) fetch(ctx context.Context, ref chart.Ref, patches []abi.ChartPatch) (_ addons.Chart, err error) {
+	if r.fetcher.Assets == nil {
+		if r.fetcher.Assets, err = r.openAssets(); err != nil {
+			return addons.Chart{}, err
+		}
+	}
+	pins := &r.state.Addons.Charts
+	archive, err := r.fetcher.Fetch(ctx, ref, chart.Pin((*pins)[chartPin(ref)]))
+	if err != nil {
+		return addons.Chart{}, err
+	}
+	if ref.Path == "" {
+		if *pins == nil {
+			*pins = map[string]state.ChartPin{}
+		}
+		(*pins)[chartPin(ref)], r.fetched = state.ChartPin(archive.Pin()), append(r.fetched, fetchedChart{ref, archive})
+	}
+	data, err := os.ReadFile(archive.Path)
+	if err == nil {
+		data, err = chart.Patch(data, patches)
+	}
+	return addons.Chart{Name: archive.Name, Version: archive.Version, Archive: data}, err
 }
 
 func chartPin(ref chart.Ref) string { return strings.TrimSpace(ref.String() + " " + ref.Version) }
 
 // all returns the pod network's group, the plugin's and the file's, less any that is empty.
 func (r *resolver) all(ctx context.Context, resources []abi.Resource) (addons.Groups, error) {
-	network, err := r.network(ctx)
-	provider, providerErr := r.provider(ctx, resources)
+	network := r.network(ctx)
+	provider, err := r.provider(ctx, resources)
 	groups := slices.Concat(network, provider, r.file(ctx))
 	seen := map[string]bool{}
 	for _, release := range groups.Releases() {
@@ -69,7 +98,7 @@ func (r *resolver) all(ctx context.Context, resources []abi.Resource) (addons.Gr
 		}
 		seen[release.ID()] = true
 	}
-	return groups, cmp.Or(providerErr, r.err(ctx), err)
+	return groups, cmp.Or(err, r.err(ctx))
 }
 
 func (r *resolver) fail(key string, err error) {
@@ -132,26 +161,11 @@ func (r *resolver) chart(ctx context.Context, release addons.Release, ref chart.
 		r.hidden = append(r.hidden, text)
 		return text
 	})
-	pins := &r.state.Addons.Charts
-	archive, err := r.fetcher.Fetch(ctx, ref, chart.Pin((*pins)[chartPin(ref)]))
-	var data []byte
-	if err == nil {
-		data, err = os.ReadFile(archive.Path)
-	}
-	if err == nil {
-		data, err = chart.Patch(data, patches)
-	}
-	if err != nil {
+	var err error
+	if release.Chart, err = r.fetch(ctx, ref, patches); err != nil {
 		r.fail(release.Key, err)
 		return nil
 	}
-	if ref.Path == "" {
-		if *pins == nil {
-			*pins = map[string]state.ChartPin{}
-		}
-		(*pins)[chartPin(ref)], r.fetched = state.ChartPin(archive.Pin()), append(r.fetched, fetchedChart{ref, archive})
-	}
-	release.Chart = addons.Chart{Name: archive.Name, Version: archive.Version, Archive: data}
 	return []*addons.Release{&release}
 }
 
@@ -182,13 +196,13 @@ func sequenced(name string, lane []*addons.Release) addons.Groups {
 }
 
 // network is empty for a pod network that needs no chart.
-func (r *resolver) network(ctx context.Context) (addons.Groups, error) {
+func (r *resolver) network(ctx context.Context) addons.Groups {
 	cluster, options, versions := r.state.Cluster, r.spec.CNIChart, r.state.Pins.Versions
 	charts := cni.Charts(cluster, cmp.Or(options.Version, versions[cluster.Network.CNI]))
 	if len(charts) > 0 {
 		versions[cluster.Network.CNI] = charts[0].Version
 	}
-	return sequenced(networkGroup, r.offered(ctx, "network.cni", "it is the pod network", charts, options.Values)), r.err(ctx)
+	return sequenced(networkGroup, r.offered(ctx, "network.cni", "it is the pod network", charts, options.Values))
 }
 
 func (r *resolver) provider(ctx context.Context, resources []abi.Resource) (addons.Groups, error) {
