@@ -69,8 +69,7 @@ func (c *Cluster) begin(ctx context.Context, command string, options ChangeOptio
 // beginFrom is given the way to load the state, which is called with the lock held.
 func (c *Cluster) beginFrom(ctx context.Context, command string, options ChangeOptions, load func() (*state.State, error)) (o *operation, err error) {
 	o = &operation{Cluster: c, options: options}
-	o.source, err = assets.Open(assets.Options{Bundle: c.spec.Assets.Bundle, Mirror: c.spec.Assets.Mirror, CacheDir: cachePath("assets")})
-	if err != nil {
+	if o.source, err = c.openAssets(); err != nil {
 		return nil, err
 	}
 	if o.lock, err = c.store.Lock(ctx, command); err != nil {

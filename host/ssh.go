@@ -121,7 +121,7 @@ func (c *Cluster) locate(ctx context.Context, s *state.State, machines []*state.
 	for _, machine := range machines {
 		response, err := provision.Describe(ctx, plugin, abi.BootstrapRequest{
 			Cluster: s.Cluster, Machine: machine.Machine, Mode: abi.ModeJoin, Resources: cloud.Resources(model.Closure(machine.Name), outputs),
-		}, nil)
+		})
 		if err != nil {
 			return err
 		}

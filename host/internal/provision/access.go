@@ -64,22 +64,16 @@ func (t *Tunnels) Login(machine *state.Machine, ssh abi.SSH, key pki.Key) node.L
 	return login
 }
 
-// Describe asks the plugin about a machine, whose host may be nil, and checks the answer.
-func Describe(ctx context.Context, plugin Plugin, request abi.BootstrapRequest, host *state.Host) (abi.BootstrapResponse, error) {
-	if host != nil {
-		request.Host = new(host.Public())
-	}
+// Describe asks the plugin about a machine, and checks the answer.
+func Describe(ctx context.Context, plugin Plugin, request abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	response, err := plugin.Bootstrap(ctx, request)
 	if err != nil {
 		return response, err
 	}
-	if host != nil {
-		response.SSH = host.SSH()
-	}
 	_, _, badAddress := net.SplitHostPort(response.SSH.Address)
 	_, badIP := netip.ParseAddr(response.NodeIP)
 	badNode := request.Machine.Role != abi.RoleBastion && (badIP != nil || len(validation.IsDNS1123Subdomain(response.NodeName)) > 0)
-	if badAddress != nil || response.SSH.User == "" || badNode {
+	if badLogin := request.Host == nil && (badAddress != nil || response.SSH.User == ""); badLogin || badNode {
 		return response, fmt.Errorf("the plugin gave the login %q at %q, the node name %q and the IP address %q, which are not all valid; report this to the plugin's author",
 			response.SSH.User, response.SSH.Address, response.NodeName, response.NodeIP)
 	}

@@ -96,5 +96,11 @@ func (v *Visit) Close() {
 
 func (r *Run) describe(ctx context.Context, machine *state.Machine, mode abi.BootstrapMode) (abi.BootstrapResponse, error) {
 	request := abi.BootstrapRequest{Cluster: r.cluster(), Machine: machine.Machine, Mode: mode, Resources: r.Infrastructure.Resources(machine.Name)}
-	return Describe(ctx, r.Plugin, request, machine.Host)
+	if machine.Host == nil {
+		return Describe(ctx, r.Plugin, request)
+	}
+	request.Host = new(machine.Host.Public())
+	response, err := Describe(ctx, r.Plugin, request)
+	response.SSH = machine.Host.SSH()
+	return response, err
 }
