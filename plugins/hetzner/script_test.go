@@ -52,6 +52,9 @@ func TestScripts(t *testing.T) {
 			p.refusals = map[string]string{}
 			listener := httptest.NewServer(p)
 			env.Defer(listener.Close)
+			mirror := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(env.WorkDir, "mirror"))))
+			env.Defer(mirror.Close)
+			env.Setenv("MIRROR", mirror.URL)
 			env.Values[projectKey{}] = p
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
