@@ -35,6 +35,8 @@ type site struct {
 	secrets   []string
 }
 
+func init() { apiserver.Isolate() }
+
 var helmPath = filepath.Join(os.Getenv("SLIPWAY_BUNDLE"), "bin", "helm")
 
 // echo puts its values in a ConfigMap, and with "stuck" adds a Deployment, which nothing makes ready.
