@@ -120,8 +120,9 @@ func (r *Run) reset(ctx context.Context, conn *node.Conn, host state.Host, note 
 	}
 	// As a step it has the node's lock, so it waits for a run that a killed apply left, and outlives a lost login.
 	remove := abi.NodeTask{Name: "remove Kubernetes", Command: &abi.Command{Args: []string{protocol.AgentPath, "reset"}, Unless: []string{"false"}}}
-	// The settings go second, since one of them may be what mounts the disk with etcd's data.
-	for _, plan := range []protocol.Plan{{Steps: []protocol.Step{{NodeTask: remove}}}, recipe.Strip()} {
+	removal := protocol.Plan{Steps: []protocol.Step{{NodeTask: remove}}}
+	// A setting may be what mounts the disk with etcd's data, and taking one back may restore a file of ours.
+	for _, plan := range []protocol.Plan{removal, recipe.Strip(), removal} {
 		if err := conn.Run(ctx, plan, nil, note); err != nil {
 			return err
 		}
