@@ -2,12 +2,9 @@ package host
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/pki"
-	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -65,25 +62,6 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err
 		return nil, err
 	}
 	return o.carryOut(ctx)
-}
-
-// checkBundle finds what would stop a node from being set up, before any is made.
-func (o *operation) checkBundle(ctx context.Context) error {
-	if !o.source.Bundled() || !slices.ContainsFunc(o.steps, func(step lifecycle.Step) bool { return len(step.Join) > 0 || step.Action == lifecycle.Update }) {
-		return nil
-	}
-	if o.state.ImageRegistry != "" {
-		return spec.Problems{o.spec.Problem("assets.image_registry", "a bundle brings its own images", "remove this key, or use no bundle")}
-	}
-	if o.state.Cluster.Network.CNI == flannelName && !o.state.Initialised {
-		o.notice(`flannel is in no bundle, so nodes will pull its images. If they cannot, set cni = "routes" in [network].`)
-	}
-	// A machine's architecture is known only once it answers.
-	_, err := o.source.Program(ctx, "kubeadm", o.state.Cluster.Kubernetes, "amd64", "")
-	if _, armErr := o.source.Program(ctx, "kubeadm", o.state.Cluster.Kubernetes, "arm64", ""); armErr == nil {
-		return nil
-	}
-	return err
 }
 
 func (c *Cluster) makeSecrets(s *state.State) error {

@@ -14,6 +14,8 @@ const (
 	Format = 1
 	// ManifestName is the manifest's name in the bundle's folder.
 	ManifestName = "bundle.json"
+	// WorkName is a folder that a bundle has while it is being written.
+	WorkName = ".slipway-unfinished"
 )
 
 // Kind says what a file is for. Readers pass over kinds that they do not know.
@@ -25,6 +27,7 @@ const (
 	Image        Kind = "image"         // a container image, as an OCI archive
 	MachineImage Kind = "machine-image" // a tar of a root file system
 	Chart        Kind = "chart"         // a Helm chart, as a .tgz
+	Plugin       Kind = "plugin"        // the plugin that said what the cluster needs, as a .wasm
 	Tool         Kind = "tool"          // a binary for whoever holds the bundle, and not for nodes
 )
 
@@ -55,7 +58,9 @@ type File struct {
 func Read(dir string) (*Manifest, error) {
 	path := filepath.Join(dir, ManifestName)
 	data, err := os.ReadFile(path)
-	if err != nil {
+	if _, workErr := os.Stat(filepath.Join(dir, WorkName)); err != nil && workErr == nil {
+		return nil, fmt.Errorf("the bundle %s is unfinished; run `slipway bundle` again, which goes on from where it ended", dir)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s is not a bundle: %w; name the folder that holds %s, which `slipway bundle` makes", dir, err, ManifestName)
 	}
 	var m Manifest

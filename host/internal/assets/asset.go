@@ -38,24 +38,25 @@ func (a Asset) mismatch(source, got, mend string) error {
 	return fmt.Errorf("wrong checksum for %s from %s: its SHA-256 is %s, but should be %s; %s", a, source, got, a.SHA256, mend)
 }
 
-// maxBytes bounds a download, and what an archive unpacks to.
-const maxBytes = 4 << 30
+// MaxBytes bounds a download, and what an archive unpacks to.
+const MaxBytes = 4 << 30
 
 // copyHashed copies r to w and returns the SHA-256 of what it copied.
 func copyHashed(w io.Writer, r io.Reader) (string, error) {
 	hash := sha256.New()
 	// The limit also hides any WriteTo of r, which would bring its own small buffer.
-	n, err := io.CopyBuffer(io.MultiWriter(w, hash), io.LimitReader(r, maxBytes+1), make([]byte, 1<<20))
+	n, err := io.CopyBuffer(io.MultiWriter(w, hash), io.LimitReader(r, MaxBytes+1), make([]byte, 1<<20))
 	if err != nil {
 		return "", err
 	}
-	if n > maxBytes {
-		return "", fmt.Errorf("it is larger than the limit of %d GiB", maxBytes>>30)
+	if n > MaxBytes {
+		return "", fmt.Errorf("it is larger than the limit of %d GiB", MaxBytes>>30)
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
-func hashFile(path string) (string, error) {
+// HashFile returns the SHA-256 of a file.
+func HashFile(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err

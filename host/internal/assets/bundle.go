@@ -62,6 +62,16 @@ func (s *Source) Charts(from string) (charts []Asset) {
 	return charts
 }
 
+// Plugins returns the bundle's builds of a plugin.
+func (s *Source) Plugins(name string) (builds []Asset) {
+	for _, f := range s.listed {
+		if f.Kind == bundle.Plugin && f.Name == name {
+			builds = append(builds, s.asset(f))
+		}
+	}
+	return builds
+}
+
 func (s *Source) asset(f bundle.File) Asset {
 	return Asset{
 		Name: f.Name, Version: f.Version, Arch: f.Arch, SHA256: f.SHA256, Image: f.Image,
@@ -71,6 +81,12 @@ func (s *Source) asset(f bundle.File) Asset {
 
 func (s *Source) bundledProgram(want Asset) (Asset, error) {
 	var others []string
+	// A bundle that has been added to may have several that would do.
+	if i := slices.IndexFunc(s.listed, func(f bundle.File) bool {
+		return f.Kind == bundle.Program && f.Name == want.Name && f.Version == want.Version && f.Arch == want.Arch
+	}); i >= 0 {
+		return s.asset(s.listed[i]), nil
+	}
 	for _, f := range s.listed {
 		if f.Kind != bundle.Program || f.Name != want.Name {
 			continue
@@ -95,7 +111,7 @@ func (s *Source) bundledFile(ctx context.Context, a Asset) (string, error) {
 	}
 	path := s.asset(s.listed[i]).Path
 	return s.files.do(ctx, a.SHA256, func() (string, error) {
-		got, err := hashFile(path)
+		got, err := HashFile(path)
 		if err != nil {
 			return "", fmt.Errorf("read %s from the bundle: %w; %s", a, err, mendBundle)
 		}
@@ -118,6 +134,6 @@ func Find(dir string, a Asset) (path string, ok bool) {
 			path = source.asset(source.listed[i]).Path
 		}
 	}
-	got, err := hashFile(path)
+	got, err := HashFile(path)
 	return path, err == nil && got == a.SHA256
 }

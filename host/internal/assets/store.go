@@ -36,7 +36,7 @@ func (s Store) Fetch(ctx context.Context, a Asset) (string, error) {
 		return "", err
 	}
 	path := s.Path(a.SHA256)
-	if got, err := hashFile(path); err == nil && got == a.SHA256 {
+	if got, err := HashFile(path); err == nil && got == a.SHA256 {
 		return path, nil
 	}
 	if len(a.URLs) == 0 {

@@ -48,7 +48,7 @@ func unpack(archive, dir string, want func(string) bool) (written []string, err 
 	}
 	defer root.Close()
 
-	for room := int64(maxBytes); ; {
+	for room := int64(MaxBytes); ; {
 		h, err := members.Next()
 		if errors.Is(err, io.EOF) {
 			return written, nil
@@ -59,7 +59,7 @@ func unpack(archive, dir string, want func(string) bool) (written []string, err 
 		// Headers and unwanted members count too: they take as long to decompress.
 		const headerSize = 512
 		if room -= headerSize; h.Size > room {
-			return written, fmt.Errorf("it holds more than the limit of %d GiB; %s", maxBytes>>30, mendArchive)
+			return written, fmt.Errorf("it holds more than the limit of %d GiB; %s", MaxBytes>>30, mendArchive)
 		}
 		room -= max(h.Size, 0)
 		if h.Typeflag == tar.TypeXGlobalHeader {

@@ -137,7 +137,7 @@ func TestUnpackRefusesHostileArchives(t *testing.T) {
 		{"other than a file", []tar.Header{symlink("deep/up", ".."), hardLink("up", "deep/up")}},
 		{"not a file, folder or link", []tar.Header{{Typeflag: tar.TypeFifo, Name: "pipe"}}},
 		{"limit of 4 GiB", []tar.Header{{Name: "huge", Size: 5 << 30}}},
-		{"limit of 4 GiB", []tar.Header{file("small"), {Name: "the-rest", Size: maxBytes - 1024}}},
+		{"limit of 4 GiB", []tar.Header{file("small"), {Name: "the-rest", Size: MaxBytes - 1024}}},
 	} {
 		_, err := Unpack(saved(t, tarOf(t, c.members...)), dir, nil)
 		wantError(t, err, c.want, mendArchive)

@@ -3,6 +3,7 @@ package assets
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/bundle"
@@ -12,6 +13,18 @@ import (
 func DefaultVersions() map[string]string {
 	return map[string]string{"containerd": "2.3.4", "runc": "1.4.3", "cni-plugins": "1.9.1", "helm": "4.2.0"}
 }
+
+// KubernetesSource names the archive of a release's source as if it were a program, of no architecture.
+const KubernetesSource = "the source of Kubernetes"
+
+// Archs are the architectures that nodes may have.
+func Archs() []string { return []string{"amd64", "arm64"} }
+
+// HasArch reports whether arch is among [Archs].
+func HasArch(arch string) bool { return slices.Contains(Archs(), arch) }
+
+// IsArchive tells a program that comes as a tar from one that is a plain binary.
+func IsArchive(name string) bool { return !partOfKubernetes(name) && name != "runc" }
 
 // release is where a project publishes one program. The folder has no scheme, since a mirror uses it as a path.
 type release struct {
@@ -37,7 +50,18 @@ func findRelease(name, version, arch string) (release, error) {
 	if !versionPattern.MatchString(version) {
 		return release{}, fmt.Errorf("%q is not a version of %s; give all three numbers, such as 1.2.3", version, name)
 	}
-	if arch != "amd64" && arch != "arm64" {
+	if name == KubernetesSource {
+		return release{"dl.k8s.io/release/v" + version, "kubernetes-src.tar.gz", "kubernetes-src.tar.gz.sha256"}, nil
+	}
+	if name == "helm" {
+		// Helm also runs on the operator's machine, for which arch may start with a system, as in "darwin-arm64".
+		if !strings.Contains(arch, "-") {
+			arch = "linux-" + arch
+		}
+		file := "helm-v" + version + "-" + arch + ".tar.gz"
+		return release{"get.helm.sh", file, file + ".sha256sum"}, nil
+	}
+	if !HasArch(arch) {
 		return release{}, fmt.Errorf("there is no %s for the architecture %q; use amd64 or arm64 machines", name, arch)
 	}
 	github := func(repo string) string { return "github.com/" + repo + "/releases/download/v" + version }
@@ -54,9 +78,6 @@ func findRelease(name, version, arch string) (release, error) {
 		return release{github("containernetworking/plugins"), file, file + ".sha256"}, nil
 	case name == "etcdutl":
 		return release{github("etcd-io/etcd"), "etcd-v" + version + "-linux-" + arch + ".tar.gz", "SHA256SUMS"}, nil
-	case name == "helm":
-		file := "helm-v" + version + "-linux-" + arch + ".tar.gz"
-		return release{"get.helm.sh", file, file + ".sha256sum"}, nil
 	}
 	return release{}, fmt.Errorf("unknown program %q; use kubeadm, kubelet, kubectl, containerd, runc, cni-plugins, etcdutl or helm", name)
 }

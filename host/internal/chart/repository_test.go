@@ -159,22 +159,25 @@ func TestAPrivateAuthority(t *testing.T) {
 }
 
 func TestTheMirrorStandsInForUpstream(t *testing.T) {
-	// Nothing listens on port 1, so only the mirror can answer for the index and for the absolute URL in it.
-	content := folder(writeRepository(t, "https://127.0.0.1:1/stable/", "", "1.0.0"))
-	f := newFetcher(t, assets.Options{Mirror: serve(t, http.StripPrefix("/127.0.0.1:1", content)).URL})
-	ref := Ref{Repo: "https://127.0.0.1:1/stable", Name: "web"}
+	// Upstream is not trusted, so only the mirror can answer for the index and for the absolute URL in it.
+	upstream := httptest.NewTLSServer(http.NotFoundHandler())
+	defer upstream.Close()
+	content := folder(writeRepository(t, upstream.URL+"/stable/", "", "1.0.0"))
+	f := newFetcher(t, assets.Options{Mirror: serve(t, http.StripPrefix("/"+upstream.Listener.Addr().String(), content)).URL})
+	ref := Ref{Repo: upstream.URL + "/stable", Name: "web"}
 	_, err := f.Fetch(t.Context(), ref, Pin{})
-	wantError(t, err, "check the network")
+	wantError(t, err, "certificate")
 	ref.Upstream = true
 	wantVersion(t, f, ref, Pin{}, "1.0.0")
 }
 
 func TestChartsFromABundle(t *testing.T) {
 	dir, manifest := writeRepository(t, "", "", published...), bundle.Manifest{Format: bundle.Format}
-	ref := Ref{Repo: "http://me:secret@127.0.0.1:1/stable/", Name: "web"}
+	host := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was asked for", r.URL) })).Listener.Addr().String()
+	ref := Ref{Repo: "http://me:secret@" + host + "/stable/", Name: "web"}
 	for _, version := range published {
 		manifest.Files = append(manifest.Files, bundle.File{
-			Kind: bundle.Chart, Name: "web", Version: version, From: "http://127.0.0.1:1/stable/web",
+			Kind: bundle.Chart, Name: "web", Version: version, From: "http://" + host + "/stable/web",
 			Path: "stable/web-" + version + ".tgz", SHA256: hash(packed(t, "web", version, "")),
 		})
 	}
@@ -191,8 +194,8 @@ func TestChartsFromABundle(t *testing.T) {
 	wantError(t, err, "it has changed")
 	_, err = f.Fetch(t.Context(), ref, Pin{"1.1.0", hash(nil)})
 	wantError(t, err, "the bundle has no version 1.1.0", "slipway bundle")
-	_, err = f.Fetch(t.Context(), Ref{OCI: "oci://127.0.0.1:1/web"}, Pin{})
-	wantError(t, err, "oci://127.0.0.1:1/web: it is not in the bundle")
+	_, err = f.Fetch(t.Context(), Ref{OCI: "oci://" + host + "/web"}, Pin{})
+	wantError(t, err, "oci://"+host+"/web: it is not in the bundle")
 
 	check(t, os.WriteFile(old.Path, packed(t, "web", "1.2.0", "changed"), 0o644))
 	_, err = newFetcher(t, assets.Options{Bundle: dir}).Fetch(t.Context(), ref, old.Pin())
