@@ -76,17 +76,6 @@ func (t *table) common(name string, key abi.CommonKey) value {
 	return v
 }
 
-// unavailable refuses keys that are part of the format but not built. To build
-// one, take its name out of the call and get it instead.
-func (t *table) unavailable(names ...string) {
-	for _, name := range names {
-		if _, ok := t.members[name]; ok {
-			t.r.add(child(t.key, name), notAvailable, "remove it")
-			delete(t.members, name)
-		}
-	}
-}
-
 // reportUnknown comes last, since it needs to know every table's keys.
 func (r *reader) reportUnknown() {
 	homes := map[string][]string{}

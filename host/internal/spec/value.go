@@ -108,22 +108,16 @@ func (v value) bool() (b, ok bool) {
 	return b, ok
 }
 
-// choice reads one of a few words, in any letter case. The later ones are part
-// of the format, but not built.
-func (v value) choice(words []string, later ...string) string {
+// choice reads one of a few words, in any letter case.
+func (v value) choice(words []string) string {
 	s := v.string()
 	if s == "" || slices.Contains(words, s) {
 		return s
 	}
-	same := func(w string) bool { return strings.EqualFold(w, s) }
-	if i := slices.IndexFunc(words, same); i >= 0 {
+	if i := slices.IndexFunc(words, func(w string) bool { return strings.EqualFold(w, s) }); i >= 0 {
 		return words[i]
 	}
-	if slices.ContainsFunc(later, same) {
-		v.fail(quote(s)+" is "+notAvailable, "use "+list("%q", words))
-	} else {
-		v.fail("unknown value "+quote(s), chooseFrom(s, words))
-	}
+	v.fail("unknown value "+quote(s), chooseFrom(s, words))
 	return ""
 }
 
