@@ -37,7 +37,7 @@ func TestAddonsAreAnOptionalPartOfTheCCMInterface(t *testing.T) {
 func TestAWantedStorageDriverMustCome(t *testing.T) {
 	for _, exports := range [][]string{{"ccm", "addons"}, {"ccm"}} {
 		_, err := offering(t, `"ccm"`, `"charts":[]`, exports...).Addons(t.Context(), abi.AddonsRequest{Cluster: abi.Cluster{CSI: true}})
-		wantError(t, err, abi.ErrorFatal, "plugin tiny: addons", "storage driver", "report this to the plugin's author")
+		_ = wantError(t, err, abi.ErrorFatal, "plugin tiny: addons", "storage driver", "report this to the plugin's author")
 	}
 }
 
@@ -81,7 +81,7 @@ func TestFaultyAddonsAreRefused(t *testing.T) {
 				sound, faulty = `"`+sound+`"`, string(text)
 			}
 			_, err := offering(t, `"ccm"`, strings.Replace(soundAddons, sound, faulty, 1), "ccm", "addons").Addons(t.Context(), abi.AddonsRequest{})
-			if wantError(t, err, abi.ErrorFatal, "its add-ons are invalid", c.want); strings.Contains(err.Error(), "\x1b") {
+			if e := wantError(t, err, abi.ErrorFatal, "its add-ons are invalid", c.want); strings.Contains(e.Message, "\x1b") {
 				t.Errorf("the error is not safe to print: %q", err)
 			}
 		})
