@@ -57,7 +57,7 @@ func (c *Cluster) checkVersion(s *state.State) error {
 			return err
 		}
 		if held := source.Releases(); !slices.Contains(held, want) {
-			cause, mend = fmt.Sprintf("the bundle %s has no Kubernetes %s, only %s", c.spec.Assets.Bundle, want, cmp.Or(strings.Join(held, " and "), "other files")), "choose a version that it has, or use another bundle"
+			cause, mend = fmt.Sprintf("the bundle %s has no Kubernetes %s, only %s", c.spec.Assets.Bundle, want, cmp.Or(strings.Join(held, " and "), "other files")), "choose a version that it has, or "+assets.MendMissing
 		}
 	}
 	if cause == "" {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/state"
@@ -21,6 +23,8 @@ type update struct {
 	machine *state.Machine
 	parts   []string
 	note    func(string)
+	// networkless says that the node was waiting for its pod network before the update.
+	networkless bool
 }
 
 // Update makes the changes that [Stale] reports, and returns once the machine is
@@ -65,6 +69,7 @@ func (u *update) node(ctx context.Context) error {
 	if err := u.run.State.Update(func(*state.State) { m.Setup.Changing = u.parts }); err != nil {
 		return err
 	}
+	u.networkless = isNode(m) && u.awaitsNetwork(ctx)
 	if err := u.system(ctx); err != nil {
 		return err
 	}
@@ -162,6 +167,22 @@ func prove(s *state.State, components ...string) {
 	s.Setup.Proven.Kubeadm = settings
 }
 
+// awaitsNetwork is about a pod network that comes after the updates, as a chart or from the
+// user. The update may be what it is waiting for, such as a registry's login.
+func (u *update) awaitsNetwork(ctx context.Context) bool {
+	if cni := u.visit.Node.Cluster.Network.CNI; cni == kube.CNIRoutes || cni == "flannel" {
+		return false
+	}
+	api, err := u.run.API()
+	if err != nil {
+		return false
+	}
+	nodes, _ := api.Nodes(ctx) // with no answer, the node must turn ready
+	return lacksNetwork(nodes[u.machine.Node])
+}
+
+func lacksNetwork(node kube.Node) bool { return strings.Contains(node.Reason, "NetworkPluginNotReady") }
+
 func (u *update) healthy(ctx context.Context) error {
 	api, err := u.run.API()
 	if err != nil {
@@ -173,7 +194,7 @@ func (u *update) healthy(ctx context.Context) error {
 	}
 	name, want := u.machine.Node, "v"+u.visit.Node.Cluster.Kubernetes
 	switch node := nodes[name]; {
-	case !node.Ready:
+	case !node.Ready && (!u.networkless || !lacksNetwork(node)):
 		return fmt.Errorf("the node %s is not ready: %s", name, cmp.Or(node.Reason, "it is not registered"))
 	case compareVersions(node.Version, want) != 0:
 		return fmt.Errorf("the node %s reports %s, not %s", name, node.Version, want)

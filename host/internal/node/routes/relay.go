@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/slipway/slipway/host/internal/node/protocol"
@@ -76,6 +77,9 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	switch {
 	case request.Method == http.MethodConnect:
 		r.tunnel(w, request)
+	case strings.EqualFold(request.Method, http.MethodTrace):
+		// A proxy may answer it with the request itself, login and all.
+		http.Error(w, "the relay does not pass TRACE on", http.StatusMethodNotAllowed)
 	case request.URL.Scheme == "http":
 		r.plain.ServeHTTP(w, request)
 	default:

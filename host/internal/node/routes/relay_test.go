@@ -109,3 +109,16 @@ func TestTheRelaysClientLearnsWhatWentWrong(t *testing.T) {
 	expect(site.URL, `no way to the proxy: "dial tcp `+proxy.Listener.Addr().String())
 	expect("http://mirror.test/", "502 Bad Gateway")
 }
+
+func TestTheRelayAsksNoProxyToEchoTheLogin(t *testing.T) {
+	handler, err := newRelay(protocol.Relay{Proxy: guardedProxy(t, "me", "right").URL, User: "me", Password: "right"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for method, want := range map[string]int{http.MethodGet: http.StatusOK, http.MethodTrace: http.StatusMethodNotAllowed} {
+		answer := httptest.NewRecorder()
+		if handler.ServeHTTP(answer, httptest.NewRequest(method, "http://mirror.test/", nil)); answer.Code != want {
+			t.Errorf("%s gets %d, want %d", method, answer.Code, want)
+		}
+	}
+}
