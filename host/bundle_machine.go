@@ -39,15 +39,7 @@ func (b *bundler) addMachineImage(ctx context.Context) error {
 				}
 			}
 		}
-		// The cache, unlike the bundle's disk, can hold a root file system's owners and modes.
-		cache, err := b.source.Cache()
-		if err == nil {
-			err = os.MkdirAll(cache.Dir, 0o755)
-		}
-		if err == nil {
-			scratch, err = os.MkdirTemp(cache.Dir, "machine-image-")
-		}
-		if err != nil {
+		if scratch, err = b.source.Scratch("machine-image-"); err != nil {
 			return "", err
 		}
 		return b.buildMachineImage(ctx, filepath.Join(scratch, "image.tar"))

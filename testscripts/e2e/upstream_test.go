@@ -22,14 +22,49 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
+	"github.com/opencontainers/image-spec/specs-go"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/slipway/slipway/internal/bundle"
 )
+
+func init() {
+	commands["stop-registry"], commands["push-index"] = cmdStopRegistry, cmdPushIndex
+}
+
+// registry is that of the script that is running.
+var registry struct {
+	client *http.Client
+	stop   func()
+}
+
+func cmdStopRegistry(*testscript.TestScript, bool, []string) { registry.stop() }
+
+// cmdPushIndex pushes the bundle's busybox as NAME:TAG, in an index whose first
+// entry is for another architecture, and sets $INDEX to the index's digest.
+func cmdPushIndex(ts *testscript.TestScript, _ bool, args []string) {
+	address := "https://" + ts.Getenv("REGISTRY")
+	name, tag, _ := strings.Cut(args[0], ":")
+	index := v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex}
+	for _, entry := range [][2]string{{"images/1.34.3/pause.tar", "386"}, {"images/busybox.tar", runtime.GOARCH}} {
+		data, err := os.ReadFile(filepath.Join(os.Getenv("SLIPWAY_BUNDLE"), entry[0]))
+		ts.Check(err)
+		manifest, err := push(registry.client, address, name+":"+entry[1], data)
+		ts.Check(err)
+		manifest.Annotations, manifest.Platform = nil, &v1.Platform{OS: "linux", Architecture: entry[1]}
+		index.Manifests = append(index.Manifests, manifest)
+	}
+	text, err := json.Marshal(index)
+	ts.Check(err)
+	_, err = send(registry.client, http.MethodPut, address+"/v2/"+name+"/manifests/"+tag, index.MediaType, text)
+	ts.Check(err)
+	ts.Setenv("INDEX", fmt.Sprintf("sha256:%x", sha256.Sum256(text)))
+}
 
 // cmdServeUpstream serves the bundle's programs as upstream lays them out, from
 // the folder "mirror" at $MIRROR, and its images from a real registry at
@@ -40,7 +75,7 @@ func cmdServeUpstream(ts *testscript.TestScript, _ bool, _ []string) {
 	manifest, err := bundle.Read(dir)
 	ts.Check(err)
 	ts.Setenv("MIRROR", serve(ts, outside+":0", "mirror.log", http.FileServer(http.Dir(ts.MkAbs("mirror")))))
-	client := startRegistry(ts)
+	registry.client = startRegistry(ts)
 
 	for _, file := range manifest.Files {
 		if file.Kind != bundle.Program && file.Kind != bundle.Image {
@@ -52,7 +87,8 @@ func cmdServeUpstream(ts *testscript.TestScript, _ bool, _ []string) {
 			publish(ts, file, data)
 		} else {
 			_, reference, _ := strings.Cut(file.Image, "/")
-			ts.Check(push(client, "https://"+ts.Getenv("REGISTRY"), reference, data))
+			_, err := push(registry.client, "https://"+ts.Getenv("REGISTRY"), reference, data)
+			ts.Check(err)
 		}
 	}
 }
@@ -67,6 +103,10 @@ func publish(ts *testscript.TestScript, file bundle.File, data []byte) {
 	case "cni-plugins":
 		folder, name = "github.com/containernetworking/plugins/releases/download/v1.9.1", "cni-plugins-linux-"+file.Arch+"-v1.9.1.tgz"
 		sums, format = name+".sha256", "%x  %s\n"
+	case "etcdutl":
+		version := "v" + map[string]string{"3.5": "3.5.21", "3.6": "3.6.5"}[file.Version[:3]]
+		folder, name = "github.com/etcd-io/etcd/releases/download/"+version, "etcd-"+version+"-linux-"+file.Arch+".tar.gz"
+		sums, format = "SHA256SUMS", "%x  %s\n"
 	case "helm":
 		folder, name = "get.helm.sh", "helm-v4.2.0-linux-"+file.Arch+".tar.gz"
 		sums, format = name+".sha256sum", "%x  %s\n"
@@ -105,10 +145,11 @@ storage: {filesystem: {rootdirectory: registry}}
 http: {addr: "`+outside+`:5000", tls: {certificate: registry.crt, key: registry.key}}
 `), 0o644))
 
-	registry := exec.Command("docker-registry", "serve", "registry.yml")
-	registry.Dir, registry.Stdout = ts.MkAbs("."), createLog(ts, "registry.log")
-	ts.Check(registry.Start())
-	ts.Defer(func() { _ = registry.Process.Kill(); _ = registry.Wait() })
+	server := exec.Command("docker-registry", "serve", "registry.yml")
+	server.Dir, server.Stdout = ts.MkAbs("."), createLog(ts, "registry.log")
+	ts.Check(server.Start())
+	registry.stop = func() { _ = server.Process.Kill(); _ = server.Wait() }
+	ts.Defer(registry.stop)
 
 	transport := &http.Transport{}
 	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
@@ -123,8 +164,8 @@ http: {addr: "`+outside+`:5000", tls: {certificate: registry.crt, key: registry.
 	}
 }
 
-// push uploads an OCI archive as name:tag.
-func push(client *http.Client, registry, reference string, archive []byte) error {
+// push uploads an OCI archive as name:tag, and returns its manifest.
+func push(client *http.Client, registry, reference string, archive []byte) (v1.Descriptor, error) {
 	name, tag, _ := strings.Cut(reference, ":")
 	files := map[string][]byte{}
 	for reader := tar.NewReader(bytes.NewReader(archive)); ; {
@@ -132,15 +173,15 @@ func push(client *http.Client, registry, reference string, archive []byte) error
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return err
+			return v1.Descriptor{}, err
 		}
 		if files[header.Name], err = io.ReadAll(reader); err != nil {
-			return err
+			return v1.Descriptor{}, err
 		}
 	}
 	var index v1.Index
 	if err := json.Unmarshal(files["index.json"], &index); err != nil {
-		return err
+		return v1.Descriptor{}, err
 	}
 	for file, data := range files {
 		if digest, ok := strings.CutPrefix(file, "blobs/sha256/"); ok && digest != "" {
@@ -149,13 +190,13 @@ func push(client *http.Client, registry, reference string, archive []byte) error
 				_, err = send(client, http.MethodPut, upload+"&digest=sha256:"+digest, "application/octet-stream", data)
 			}
 			if err != nil {
-				return err
+				return v1.Descriptor{}, err
 			}
 		}
 	}
 	manifest := index.Manifests[0]
 	_, err := send(client, http.MethodPut, registry+"/v2/"+name+"/manifests/"+tag, manifest.MediaType, files["blobs/sha256/"+manifest.Digest.Encoded()])
-	return err
+	return manifest, err
 }
 
 func send(client *http.Client, method, url, contentType string, body []byte) (location string, err error) {

@@ -127,6 +127,19 @@ func (s *Source) Cache() (Store, error) {
 	return Store{Dir: filepath.Join(dir, "slipway", "assets"), client: s.client}, nil
 }
 
+// Scratch makes a folder for the caller to remove. It is in the cache, since the system's
+// temporary folder may be small, or may forbid programs.
+func (s *Source) Scratch(prefix string) (string, error) {
+	cache, err := s.Cache()
+	if err == nil {
+		err = os.MkdirAll(cache.Dir, 0o755)
+	}
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(cache.Dir, prefix)
+}
+
 // Offer has [Source.File] answer with a file that the caller has verified, with or without a bundle.
 func (s *Source) Offer(sha256, path string) { s.offered.Store(sha256, path) }
 

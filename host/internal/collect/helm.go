@@ -30,8 +30,7 @@ func NewHelm(ctx context.Context, source *assets.Source, version string, pinned 
 	if err != nil {
 		return nil, err
 	}
-	// It goes beside the cache's files, since programs may be forbidden in the system's temporary folder.
-	dir, err := os.MkdirTemp(filepath.Dir(archive), "helm-")
+	dir, err := source.Scratch("helm-")
 	if err != nil {
 		return nil, err
 	}
