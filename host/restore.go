@@ -232,7 +232,10 @@ func (r *restoration) start(ctx context.Context, o *operation) error {
 	if err != nil {
 		return err
 	}
-	if err := o.checkPrograms(ctx, map[string]string{"kubeadm": kubernetes, "etcdutl": recipe.EtcdutlVersion(kubernetes)}); err != nil {
+	if err = o.checkPrograms(ctx, map[string]string{"kubeadm": kubernetes, "etcdutl": recipe.EtcdutlVersion(kubernetes)}); err == nil {
+		err = o.checkBundleForRestore(ctx, kubernetes)
+	}
+	if err != nil {
 		return fmt.Errorf("a new control plane could not be set up: %w", err)
 	}
 
