@@ -34,17 +34,16 @@ func cmdServeProxy(ts *testscript.TestScript, _ bool, _ []string) {
 }
 
 // cmdServeTinyproxy is `serve-tinyproxy USER PASSWORD`. It serves a real proxy at $PROXY, which logs
-// to tinyproxy.log, and closes all else of the outside to machines. The nftables counter
-// "direct", of the table "outside", counts their attempts to get past it.
+// to tinyproxy.log, and closes all else of the outside to machines. The nftables
+// table "outside" counts their attempts to get past it.
 func cmdServeTinyproxy(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("PROXY", "http://"+outside+":3128")
 	// The tests' own namespace has no DNS in which to find the simulated cloud.
 	writeFile(ts, "tinyproxy.conf", fmt.Sprintf("Listen %[1]s\nPort 3128\nTimeout 600\nMaxClients 100\nLogLevel Connect\nBasicAuth %s %s\nUpstream http %[1]s:80 \"api.hetzner.test\"\n", outside, args[0], args[1]))
 	writeFile(ts, "outside.nft", `table ip outside {
-	counter direct {}
 	chain input {
 		type filter hook input priority filter
-		iifname != "lo" tcp flags & (syn | ack) == syn tcp dport != 3128 counter name direct drop
+		iifname != "lo" tcp flags & (syn | ack) == syn tcp dport != 3128 counter drop
 	}
 }
 `)

@@ -19,8 +19,15 @@ func loginWith(password string) spec.Login {
 	return spec.Login{User: spec.Secret{Text: "me"}, Password: spec.Secret{Text: password}}
 }
 
+func adopt(t *testing.T, s *state.State, file *spec.Cluster) {
+	t.Helper()
+	if _, problems := Adopt(s, file); len(problems) > 0 {
+		t.Fatal(problems)
+	}
+}
+
 // settled returns a cluster of one control plane, one worker and a bastion, which has all that its file asks for.
-func settled() (*state.State, *spec.Cluster) {
+func settled(t *testing.T) (*state.State, *spec.Cluster) {
 	file := &spec.Cluster{
 		Proxy: spec.Proxy{URL: "http://proxy.test", Login: loginWith("one")},
 		Kubeadm: map[string]state.Tuning{
@@ -40,7 +47,7 @@ func settled() (*state.State, *spec.Cluster) {
 		file.Pools = append(file.Pools, spec.Pool{Pool: abi.Pool{Name: name, Role: role}})
 	}
 	slices.SortFunc(file.Pools, func(a, b spec.Pool) int { return strings.Compare(a.Name, b.Name) })
-	Adopt(s, file)
+	adopt(t, s, file)
 	for _, pool := range file.Pools {
 		m := &state.Machine{Machine: abi.Machine{Name: pool.Name, Pool: pool.Name, Role: pool.Role}, Stage: state.Checked}
 		s.Roster.Machines = append(s.Roster.Machines, m)
@@ -75,9 +82,9 @@ func TestAChangeOfSettingsIsNamedAndDrainsNothing(t *testing.T) {
 		},
 		"dropped": {func(f *spec.Cluster) { f.Node.Files, f.Node.Sysctls = f.Node.Files[:5], map[string]string{"a.b": "1"} }, "cp w", "[node] adds the sysctl a.b; drops the file /etc/adm"},
 	} {
-		s, file := settled()
+		s, file := settled(t)
 		c.change(file)
-		Adopt(s, file)
+		adopt(t, s, file)
 		var reason string
 		for _, m := range s.Roster.Machines[1:] {
 			if reason = Stale(s, m).Reason; reason != "" {
@@ -91,9 +98,9 @@ func TestAChangeOfSettingsIsNamedAndDrainsNothing(t *testing.T) {
 }
 
 func TestAControlPlaneJoinsWithTheFilesThatItsPodsHaveRunWith(t *testing.T) {
-	s, file := settled()
+	s, file := settled(t)
 	file.Node.Files[1].Content.Text = "untried"
-	Adopt(s, file)
+	adopt(t, s, file)
 	n := recipe.Node{Role: abi.RoleControlPlane, Pool: "cp"}
 	Dress(s, &n)
 	if pod, machine := n.Texts[n.Tuning[state.APIServer].Files[1].Content], n.Texts[n.Settings.Files[2].Content]; string(pod) != "key" || string(machine) != "untried" {
@@ -102,7 +109,7 @@ func TestAControlPlaneJoinsWithTheFilesThatItsPodsHaveRunWith(t *testing.T) {
 }
 
 func TestAFurtherServerChangesTheExceptionsOnlyIfItIsOutsideTheKnownBlocks(t *testing.T) {
-	s, _ := settled()
+	s, _ := settled(t)
 	s.Roster.Hosts = []state.Host{{Name: "cp", IP: "192.168.1.1"}}
 	for _, m := range s.Roster.Machines {
 		Entered(s, m)
