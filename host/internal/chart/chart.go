@@ -149,7 +149,10 @@ func (f *Fetcher) bundled(ctx context.Context, ref Ref, want string, pin Pin) (A
 		want = ">=0.0.0-0" // a tag or a digest may name a pre-release
 	}
 	i := choose(versions, want)
-	if i < 0 {
+	if i < 0 && pin.SHA256 != "" && ref.Version != want {
+		return Archive{}, fmt.Errorf("the cluster is pinned to version %s, and the bundle has only %s; set version to one that it has, "+
+			"or run `slipway bundle` again with the cluster's state beside the file", want, some(versions))
+	} else if i < 0 {
 		return Archive{}, fmt.Errorf("the bundle has no %s, only %s; set version to one that it has, or %s", describe(want), some(versions), assets.MendMissing)
 	}
 	if err := pin.check(held[i].SHA256); err != nil {

@@ -193,7 +193,7 @@ func TestChartsFromABundle(t *testing.T) {
 	_, err = f.Fetch(t.Context(), ref, Pin{"1.2.0", hash(nil)})
 	wantError(t, err, "it has changed")
 	_, err = f.Fetch(t.Context(), ref, Pin{"1.1.0", hash(nil)})
-	wantError(t, err, "the bundle has no version 1.1.0", "slipway bundle")
+	wantError(t, err, "pinned to version 1.1.0, and the bundle has only", "slipway bundle")
 	_, err = f.Fetch(t.Context(), Ref{OCI: "oci://" + host + "/web"}, Pin{})
 	wantError(t, err, "oci://"+host+"/web: it is not in the bundle")
 
