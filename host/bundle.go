@@ -111,7 +111,10 @@ func (b *bundler) write(ctx context.Context, dir string, options BundleOptions) 
 	for i := range tasks {
 		tasks[i].Mutex = strconv.Itoa(i % bundleDownloads)
 	}
-	if err := b.execute(ctx, tasks, nil); err != nil {
+	if err = b.execute(ctx, tasks, nil); err == nil {
+		err = b.mendTheRest(ctx)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w\nWhat has arrived is kept: run the same command again to go on", err)
 	}
 	made := &Bundle{Archs: b.archs}
@@ -266,6 +269,24 @@ func (b *bundler) programTasks() []graph.Task {
 		}})
 	}
 	return tasks
+}
+
+// mendTheRest sees to damaged files that earlier runs added, and that this one had no cause to.
+func (b *bundler) mendTheRest(ctx context.Context) error {
+	for _, entry := range b.folder.Damaged() {
+		image, err := oci.ParseImage(entry.Image)
+		if err != nil || slices.Contains(b.skipped, image) {
+			b.folder.Drop(entry)
+			b.notice("%s was damaged, and is dropped: this cluster file does not need it.", entry.Path)
+			continue
+		}
+		// Nodes import every image, whoever asked for it.
+		entry.SHA256 = ""
+		if err := b.folder.Add(entry, b.export(ctx, image, entry.Arch)); err != nil {
+			return fmt.Errorf("%s is damaged, and %s cannot be fetched again: %w\nIf no node needs it, drop it with --skip-image", entry.Path, image, err)
+		}
+	}
+	return nil
 }
 
 func (b *bundler) warnOfPackages() {

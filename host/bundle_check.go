@@ -28,8 +28,11 @@ func (o *operation) checkBundle(ctx context.Context) error {
 		return nil
 	}
 	var files []assets.Asset
-	if image, ok := o.source.MachineImage(runtime.GOARCH); ok && o.runsMachines() &&
-		slices.ContainsFunc(o.steps, func(step lifecycle.Step) bool { return step.Action == lifecycle.Add }) {
+	if o.runsMachines() && slices.ContainsFunc(o.steps, func(step lifecycle.Step) bool { return step.Action == lifecycle.Add }) {
+		image, ok := o.source.MachineImage(runtime.GOARCH)
+		if !ok {
+			return fmt.Errorf("the bundle %s has no machine image for %s; %s", o.spec.Assets.Bundle, runtime.GOARCH, assets.MendMissing)
+		}
 		files = append(files, image)
 	}
 	setsUp := slices.ContainsFunc(o.steps, func(step lifecycle.Step) bool { return len(step.Join) > 0 || step.Action == lifecycle.Update })

@@ -208,6 +208,10 @@ func (b *bundler) imageTasks() (tasks []graph.Task) {
 	return tasks
 }
 
+func (b *bundler) export(ctx context.Context, image oci.Image, arch string) collect.Fill {
+	return func(create func() (io.Writer, error)) error { return b.registry.Export(ctx, image, arch, create) }
+}
+
 // addImage lets an add-on's image lack some of the architectures, since its pods may keep to the others.
 func (b *bundler) addImage(ctx context.Context, image oci.Image, w *wantedImage) error {
 	var lacking []string
@@ -225,7 +229,7 @@ func (b *bundler) addImage(ctx context.Context, image oci.Image, w *wantedImage)
 		var err error
 		for _, entry := range entries {
 			if err == nil {
-				err = b.folder.Add(entry, func(create func() (io.Writer, error)) error { return b.registry.Export(ctx, image, arch, create) })
+				err = b.folder.Add(entry, b.export(ctx, image, arch))
 			}
 		}
 		if errors.Is(err, oci.ErrArchitecture) && w.kubernetes == nil && len(lacking)+1 < len(b.archs) {

@@ -37,11 +37,13 @@ type Folder struct {
 	files []bundle.File
 	// before are the files that the bundle had.
 	before []bundle.File
+	// added has the paths of the files that this run has written, or found sound.
+	added map[string]bool
 }
 
 // Open takes a folder that is absent, empty or a bundle, and goes on from where an earlier run ended.
 func Open(dir string) (*Folder, error) {
-	f := &Folder{dir: dir}
+	f := &Folder{dir: dir, added: map[string]bool{}}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; name a new folder, or a bundle's", err)
@@ -227,7 +229,7 @@ func pathOf(entry bundle.File) string {
 func (f *Folder) record(entry bundle.File) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if slices.Contains(f.files, entry) {
+	if f.added[entry.Path] = true; slices.Contains(f.files, entry) {
 		return nil
 	}
 	for i, other := range f.files {
@@ -239,6 +241,18 @@ func (f *Folder) record(entry bundle.File) error {
 		f.files = append(f.files, entry)
 	}
 	return f.save(f.work())
+}
+
+// Damaged lists the files that have not been added in this run, and are not as they were. No Add may be at work.
+func (f *Folder) Damaged() []bundle.File {
+	return slices.DeleteFunc(f.Files(), func(entry bundle.File) bool { return f.added[entry.Path] || f.sound(entry) })
+}
+
+// Drop takes an entry off the list.
+func (f *Folder) Drop(entry bundle.File) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.files = slices.DeleteFunc(f.files, func(other bundle.File) bool { return other == entry })
 }
 
 func (f *Folder) save(dir string) error {
