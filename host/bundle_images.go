@@ -126,7 +126,7 @@ func (b *bundler) findAddonImages(ctx context.Context, plugin *sandbox.Plugin) e
 		return err
 	}
 	for _, got := range r.fetched {
-		entry := bundle.File{Kind: bundle.Chart, Name: got.Archive.Name, Version: got.Archive.Version, From: got.Ref.String(), SHA256: got.SHA256}
+		entry := bundle.File{Kind: bundle.Chart, Name: got.Archive.Name, Version: got.Archive.Version, From: got.String(), SHA256: got.SHA256}
 		if err := b.folder.Add(entry, collect.Copy(func() (string, error) { return got.Archive.Path, nil })); err != nil {
 			return fmt.Errorf("the chart %s: %w", entry.From, err)
 		}
