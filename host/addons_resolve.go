@@ -151,7 +151,7 @@ func (r *resolver) manifests(release addons.Release) []*addons.Release {
 func (r *resolver) chart(ctx context.Context, release addons.Release, ref chart.Ref, patches []abi.ChartPatch) []*addons.Release {
 	release.Reveal(func(secret spec.Secret) string {
 		if r.blind {
-			return "placeholder"
+			return blindValue
 		}
 		text, err := r.spec.Reveal(secret)
 		if err != nil {

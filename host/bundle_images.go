@@ -23,7 +23,7 @@ import (
 )
 
 // blindValue stands for a secret that is not read. It may end up in an image's name, and be known there.
-const blindValue = "placeholder"
+const blindValue = "slipway-unread-secret"
 
 // wantedImage is why a bundle needs an image.
 type wantedImage struct {
