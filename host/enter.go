@@ -1,6 +1,8 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
@@ -27,5 +29,16 @@ func (o *operation) enter(s *state.State, step lifecycle.Step, replaces map[stri
 			repairs = o.repair.machines[machine.Name].repairs
 		}
 		roster.Retire(s, machine, repairs)
+		if s == o.state {
+			o.dismiss(machine.Name)
+		}
+	}
+}
+
+// dismiss drops what the operation knows of a machine that has retired. A host's successor has the same name.
+func (o *operation) dismiss(name string) {
+	o.run.drained = slices.DeleteFunc(o.run.drained, func(other string) bool { return other == name })
+	if o.repair != nil {
+		delete(o.repair.machines, name)
 	}
 }
