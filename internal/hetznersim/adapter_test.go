@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/conformance"
 	"github.com/slipway/slipway/internal/conformance/conformancetest"
 	"github.com/slipway/slipway/internal/hetznersim"
+	"github.com/slipway/slipway/internal/strictapi"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -35,7 +36,7 @@ func TestConformanceHetzner(t *testing.T) {
 
 // project adapts the simulator to the suite.
 type project struct {
-	*strict
+	*strictapi.Checker
 	cloud *hetznersim.Cloud
 	url   string
 	// usersNetwork makes that network, once.
@@ -60,7 +61,7 @@ func newProject(options conformance.Options) (conformance.Cloud, error) {
 			usersNetwork, usersSubnet)
 	})
 	var err error
-	p.strict, err = newStrict(p.cloud)
+	p.Checker, err = newStrict(p.cloud)
 	return p, err
 }
 

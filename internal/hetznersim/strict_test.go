@@ -3,49 +3,21 @@
 package hetznersim_test
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/getkin/kin-openapi/openapi3filter"
-	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/slipway/slipway/internal/hetznersim"
+	"github.com/slipway/slipway/internal/strictapi"
 )
 
-var description = sync.OnceValues(func() (*openapi3.T, error) {
-	dir := os.Getenv("SLIPWAY_SPECS")
-	if dir == "" {
-		return nil, errors.New("SLIPWAY_SPECS is not set; point it at the folder that holds hetzner/hcloud.json")
-	}
-	text, err := os.ReadFile(filepath.Join(dir, "hetzner", "hcloud.json"))
-	if err != nil {
-		return nil, err
-	}
-	// OpenAPI spells ranges of statuses in upper case.
-	doc, err := openapi3.NewLoader().LoadFromData([]byte(strings.NewReplacer(`"4xx"`, `"4XX"`, `"5xx"`, `"5XX"`).Replace(string(text))))
-	if err != nil {
-		return nil, err
-	}
-	catchUp(doc)
-	seen := map[*openapi3.Schema]bool{}
-	for _, schema := range doc.Components.Schemas {
-		forbidUnknown(schema, seen)
-	}
-	return doc, nil
-})
+var description = sync.OnceValues(func() (*strictapi.Description, error) { return strictapi.Load("hetzner/hcloud.json", catchUp) })
 
 // catchUp makes the changes to the API that hcloud-go v2.52.0 knows, and the
 // description does not.
@@ -60,101 +32,10 @@ func catchUp(doc *openapi3.T) {
 	doc.Paths.Value("/load_balancers/{id}").Delete.Responses.Set("201", doc.Paths.Value("/servers/{id}").Delete.Responses.Value("200"))
 }
 
-// forbidUnknown closes every object that lists its members. OpenAPI leaves them
-// open, and so accepts a misspelt one.
-func forbidUnknown(ref *openapi3.SchemaRef, seen map[*openapi3.Schema]bool) {
-	if ref == nil || seen[ref.Value] {
-		return
-	}
-	s := ref.Value
-	seen[s] = true
-	if len(s.Properties) > 0 && s.AdditionalProperties == (openapi3.AdditionalProperties{}) {
-		s.WithoutAdditionalProperties()
-	}
-	for _, inner := range slices.Concat(slices.Collect(maps.Values(s.Properties)), s.AllOf, s.OneOf, []*openapi3.SchemaRef{s.Items}) {
-		forbidUnknown(inner, seen)
-	}
-}
-
-// strict refuses requests that the description does not allow, and notes those
-// and such replies.
-type strict struct {
-	doc  *openapi3.T
-	next http.Handler
-
-	mu         sync.Mutex
-	violations []string
-}
-
-func newStrict(next http.Handler) (*strict, error) {
-	doc, err := description()
-	return &strict{doc: doc, next: next}, err
-}
-
-func (s *strict) Violations() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.violations)
-}
-
-func (s *strict) note(r *http.Request, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	cause, _, _ := strings.Cut(err.Error(), "\nSchema:")
-	s.violations = append(s.violations, fmt.Sprintf("%s %s: %s", r.Method, r.URL, cause))
-}
-
-var validation = &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true, SkipSettingDefaults: true}
-
-func (s *strict) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	request, err := s.checkRequest(r, body)
-	if err != nil {
-		s.note(r, err)
-		writeError(w, http.StatusBadRequest, "invalid_input", "the API's description does not allow this request")
-		return
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	reply := httptest.NewRecorder()
-	s.next.ServeHTTP(reply, r)
-	response := &openapi3filter.ResponseValidationInput{RequestValidationInput: request, Status: reply.Code, Header: reply.Header(), Options: validation}
-	if err := openapi3filter.ValidateResponse(r.Context(), response.SetBodyBytes(reply.Body.Bytes())); err != nil {
-		s.note(r, fmt.Errorf("the reply: %w", err))
-	}
-	maps.Copy(w.Header(), reply.Header())
-	w.WriteHeader(reply.Code)
-	_, _ = w.Write(reply.Body.Bytes()) // the caller may have left
-}
-
-func (s *strict) checkRequest(r *http.Request, body []byte) (*openapi3filter.RequestValidationInput, error) {
-	// A path is "/KIND", with an ID and more after it.
-	segments, parameters := strings.Split(strings.TrimPrefix(r.URL.Path, hetznersim.BasePath), "/"), map[string]string{}
-	if len(segments) > 2 {
-		parameters["id"], segments[2] = segments[2], "{id}"
-	}
-	path := strings.Join(segments, "/")
-	item := s.doc.Paths.Value(path)
-	if item == nil || item.GetOperation(r.Method) == nil {
-		return nil, errors.New("there is no such operation")
-	}
-	operation := item.GetOperation(r.Method)
-	for name := range r.URL.Query() {
-		if operation.Parameters.GetByInAndName(openapi3.ParameterInQuery, name) == nil {
-			return nil, fmt.Errorf("there is no parameter %q", name)
-		}
-	}
-	if len(body) > 0 && operation.RequestBody == nil {
-		return nil, errors.New("the operation takes no body")
-	}
-	request := &openapi3filter.RequestValidationInput{
-		Request: r, PathParams: parameters, Options: validation,
-		Route: &routers.Route{Spec: s.doc, Path: path, PathItem: item, Method: r.Method, Operation: operation},
-	}
-	return request, openapi3filter.ValidateRequest(r.Context(), request)
+func newStrict(next http.Handler) (*strictapi.Checker, error) {
+	d, err := description()
+	return &strictapi.Checker{Description: d, Next: next, BasePath: hetznersim.BasePath,
+		Refusal: `{"error": {"code": "invalid_input", "message": "the API's description does not allow this request"}}`}, err
 }
 
 func writeError(w http.ResponseWriter, status int, code, message string) {
