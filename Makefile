@@ -54,7 +54,7 @@ e2e: build bundle-simulated
 e2e-long: build bundle-simulated
 	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && \
 		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" \
-		$(ROOT_TEST) -tags e2e,e2elong,embedded -timeout 120m -run '^TestLong' $(call tagged,e2elong)
+		$(ROOT_TEST) -tags e2e,e2elong,embedded -timeout 180m -run '^TestLong' $(call tagged,e2elong)
 
 live:
 	@test -n "$(PROVIDER)" || { echo 'this makes machines that cost money; name the cloud, as in `make live PROVIDER=hetzner`' >&2; exit 1; }

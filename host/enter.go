@@ -35,8 +35,13 @@ func (o *operation) enter(s *state.State, step lifecycle.Step, replaces map[stri
 	}
 }
 
-// dismiss drops what the operation knows of a machine that has retired. A host's successor has the same name.
+// dismiss drops what the operation knows of a machine that has retired. A host's successor has the same name,
+// and what the plan said of the one is no leave to disturb the other.
 func (o *operation) dismiss(name string) {
+	retired := slices.IndexFunc(o.steps, func(step lifecycle.Step) bool { return step.Action == lifecycle.Retire && step.Machine == name })
+	if retired >= 0 {
+		o.steps = slices.Delete(o.steps, retired, retired+1)
+	}
 	o.run.drained = slices.DeleteFunc(o.run.drained, func(other string) bool { return other == name })
 	if o.repair != nil {
 		delete(o.repair.machines, name)
