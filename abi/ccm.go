@@ -79,9 +79,22 @@ type SecretPart string
 
 // The parts of credentials.
 const (
-	PartToken           SecretPart = "token"             // of [SchemeBearer]
+	PartToken           SecretPart = "token"             // of [SchemeBearer] and [SchemeHeader]
 	PartAccessKeyID     SecretPart = "access_key_id"     // of [SchemeAWS]
 	PartSecretAccessKey SecretPart = "secret_access_key" // of [SchemeAWS]
+	PartKeyFile         SecretPart = "key_file"          // of [SchemeGoogle]: its JSON, on one line
+)
+
+// The parts of [SchemeKeystone]. One that the user's way of logging in lacks is empty.
+const (
+	PartAuthURL                     SecretPart = "auth_url"
+	PartRegion                      SecretPart = "region"
+	PartProjectID                   SecretPart = "project_id"
+	PartUserID                      SecretPart = "user_id"
+	PartPassword                    SecretPart = "password"
+	PartApplicationCredentialID     SecretPart = "application_credential_id"
+	PartApplicationCredentialSecret SecretPart = "application_credential_secret"
+	PartCA                          SecretPart = "ca" // PEM, and the only part that has line breaks
 )
 
 // Quoting is how a secret is written into the text around it.

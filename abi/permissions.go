@@ -13,20 +13,51 @@ type Scheme string
 const (
 	// SchemeBearer sends a token as "Authorization: Bearer".
 	SchemeBearer Scheme = "bearer"
+	// SchemeHeader sends a token in [Credential.Header].
+	SchemeHeader Scheme = "header"
 	// SchemeAWS signs with Signature Version 4, with credentials from wherever
 	// AWS's own tools find them. A request is a form POST to "/".
 	SchemeAWS Scheme = "aws"
+	// SchemeGoogle sends an access token that it gets with Google's application
+	// default credentials, or with the key in [Credential.FileKey].
+	SchemeGoogle Scheme = "google"
+	// SchemeKeystone logs in to OpenStack as clouds.yaml or the OS_ variables say,
+	// and finds each endpoint by [Endpoint.Catalog].
+	SchemeKeystone Scheme = "keystone"
+)
+
+// Tool is a cloud's own command-line program, in whose settings the host can find
+// a token. Such a credential goes only to that cloud's API.
+type Tool string
+
+// The tools.
+const (
+	ToolDoctl  Tool = "doctl"
+	ToolHcloud Tool = "hcloud"
 )
 
 // Credential is a secret that the host finds and uses on the plugin's behalf.
-// The plugin never sees it.
+// The plugin never sees it. A member that its scheme has no use for is refused.
 type Credential struct {
 	Name   string `json:"name"`
 	Scheme Scheme `json:"scheme"`
 	// FileKey names a [cloud] key of type secret_file that, if it is set, holds
-	// a token. Otherwise the first variable of Env that is set does.
+	// a token. Otherwise the first variable of Env that is set does, or else
+	// the current context of Tool.
 	FileKey string   `json:"file_key,omitempty"`
 	Env     []string `json:"env,omitempty"`
+	Tool    Tool     `json:"tool,omitempty"`
+	// Header is the name of the header under [SchemeHeader]. Its value is Prefix,
+	// such as "Token ", and then the token.
+	Header string `json:"header,omitempty"`
+	Prefix string `json:"prefix,omitempty"`
+	// CAKey names a [cloud] key of type file that, if it is set, holds the only
+	// CAs to trust wherever the credential goes.
+	CAKey string `json:"ca_key,omitempty"`
+	// ProfileKey and RegionKey name string keys of [cloud] that have no default.
+	// If set, they choose one of the user's logins, and a region of its catalog.
+	ProfileKey string `json:"profile_key,omitempty"`
+	RegionKey  string `json:"region_key,omitempty"`
 	// Help says how to get one. It is shown when none is found.
 	Help string `json:"help,omitempty"`
 }
@@ -37,6 +68,9 @@ type Endpoint struct {
 	// URL is the base URL. "{key}" stands for the value of a string key of
 	// [cloud]. The user can override it in [endpoints].
 	URL string `json:"url,omitempty"`
+	// Catalog stands in place of URL where the login tells the addresses. It lists
+	// the names that the service may have there, and the first that is found counts.
+	Catalog []string `json:"catalog,omitempty"`
 	// URLEnv names a variable of the environment that, if it is set, overrides
 	// URL. [SchemeAWS] needs none: it honours AWS_ENDPOINT_URL and its kin.
 	URLEnv string `json:"url_env,omitempty"`

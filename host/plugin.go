@@ -115,13 +115,20 @@ func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source) (plugin *s
 }
 
 // withSecretFiles returns a [cloud] table that may come from the state, with the
-// secret files that the cluster file names now. Those say who calls, not where.
+// secret files, logins and CAs that the cluster file names now. Those say who calls, not where.
 func (c *Cluster) withSecretFiles(stored abi.Values) abi.Values {
 	cloud := abi.Values{}
 	maps.Copy(cloud, stored)
 	for _, key := range c.module.Manifest().Config {
 		if key.Type == abi.TypeSecretFile {
 			cloud[key.Name] = c.spec.Cloud[key.Name]
+		}
+	}
+	for _, declared := range c.module.Manifest().Permissions.Credentials {
+		for _, key := range []string{declared.CAKey, declared.ProfileKey} {
+			if key != "" {
+				cloud[key] = c.spec.Cloud[key]
+			}
 		}
 	}
 	return cloud

@@ -36,7 +36,13 @@ type Response struct {
 	Status int
 	Header map[string]string
 	Body   []byte
+	// Account is as in [abi.HTTPResponse].
+	Account string
 }
+
+// ErrNoService is in the error of a request to an endpoint whose
+// [abi.Endpoint.Catalog] the cloud does not have.
+var ErrNoService = errors.New("the cloud's catalog has no such service")
 
 // Do sends a request. A reply that is not 2xx comes with a classed error, whose
 // status [Status] gives.
@@ -54,7 +60,10 @@ func (a API) send(req Request, selection *abi.Select) (Response, error) {
 	if err != nil {
 		return Response{}, err
 	}
-	reply := Response{Status: head.Status, Header: head.Header, Body: body}
+	if head.Missing {
+		return Response{}, fmt.Errorf("endpoint %q: %w", a.Endpoint, ErrNoService)
+	}
+	reply := Response{Status: head.Status, Header: head.Header, Body: body, Account: head.Account}
 	if reply.Status/100 == 2 {
 		return reply, nil
 	}

@@ -22,6 +22,10 @@ type Provider struct {
 	// account. Each value is a canary, so make it long and distinctive. The
 	// cloud refuses other values.
 	Credentials map[string]string
+	// CredentialFiles has those of Credentials that the CLI wants as the path of a
+	// file. Each function makes the file's content from the value, which may be a
+	// mistyped one, and from [Options.URL].
+	CredentialFiles map[string]func(value, url string) string
 	// Variants are those that [Cloud.File] knows beside [Default].
 	Variants []Variant
 	// FormerPool is the TOML of a pool whose machines differ from the default's
@@ -102,6 +106,12 @@ type Cloud interface {
 	// Drifts has an entry for each field that the manifest compares. It returns
 	// the same list for every account, and is also called on an empty one.
 	Drifts() []Drift
+}
+
+// Issuer is a [Cloud] that the CLI logs in to. A login is no write.
+type Issuer interface {
+	// Issued returns every token that a login has been given. They are canaries too.
+	Issued() []string
 }
 
 // Cluster is one that the suite has applied.

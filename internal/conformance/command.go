@@ -99,6 +99,13 @@ func (c *cluster) environment() (env []string) {
 	}
 	maps.Copy(variables, c.t.cloud.Env())
 	maps.Copy(variables, c.credentials)
+	for name, content := range c.t.Provider.CredentialFiles {
+		if value, given := c.credentials[name]; given {
+			// Outside the cluster's folder, which is searched for secrets.
+			variables[name] = c.dir + "." + name
+			c.t.check(os.WriteFile(variables[name], []byte(content(value, c.t.url)), 0o600))
+		}
+	}
 	for name, value := range variables {
 		env = append(env, name+"="+value)
 	}

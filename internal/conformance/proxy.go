@@ -112,7 +112,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case throttle:
 		p.cloud.Throttle(reply, r, body)
 	case echo:
-		http.Error(reply, fmt.Sprintf("cannot read %s %s", r.Header.Values("Authorization"), body), http.StatusBadRequest)
+		http.Error(reply, fmt.Sprintf("cannot read %s %s", proofs(r.Header), body), http.StatusBadRequest)
 	default:
 		p.cloud.ServeHTTP(reply, r)
 	}
@@ -137,6 +137,16 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(e.status)
 		_, _ = w.Write(e.reply) // fails only if the CLI has gone
 	}
+}
+
+// proofs are the values of the headers that may hold a credential.
+func proofs(header http.Header) (values []string) {
+	for name := range header {
+		if !slices.Contains([]string{"Accept", "Accept-Encoding", "Content-Length", "Content-Type", "User-Agent"}, name) {
+			values = append(values, header[name]...)
+		}
+	}
+	return values
 }
 
 // atWrite strikes the nth write that lands.

@@ -55,8 +55,20 @@ func (c *cluster) secrets() map[string]string {
 		c.t.Fatalf("the state has no secrets to search for")
 	}
 	maps.Copy(found, c.credentials)
+	maps.Copy(found, c.t.issued())
 	found["the age key"] = c.t.key.String()
 	return found
+}
+
+// issued names the tokens that logins have been given so far.
+func (t *trial) issued() map[string]string {
+	tokens := map[string]string{}
+	if issuer, ok := t.cloud.(Issuer); ok {
+		for i, token := range issuer.Issued() {
+			tokens[fmt.Sprintf("the token of login %d", i+1)] = token
+		}
+	}
+	return tokens
 }
 
 // userData requires that the only secret in a machine's user data is its own throwaway key.
@@ -118,6 +130,7 @@ func canaries(s *session, r Reporter) {
 		}
 		c.searchFiles(secrets)
 		c.must(destroying("--trace", file("trace"))...)
+		maps.Copy(secrets, t.issued())
 		c.searchFiles(secrets)
 
 		for _, o := range c.transcript {

@@ -56,7 +56,7 @@ var manifest = abi.Manifest{
 	Defaults:  abi.Defaults{Nodes: "10.0.0.0/16", CNI: "flannel"},
 	ListLagMS: 5000,
 	Permissions: abi.Permissions{
-		Credentials: []abi.Credential{{Name: credential, Scheme: abi.SchemeBearer, FileKey: "token_file", Env: []string{"HCLOUD_TOKEN"}, Help: tokenHelp}},
+		Credentials: []abi.Credential{{Name: credential, Scheme: abi.SchemeBearer, FileKey: "token_file", Env: []string{"HCLOUD_TOKEN"}, Tool: abi.ToolHcloud, Help: tokenHelp}},
 		Endpoints: []abi.Endpoint{{
 			Name: api.Endpoint, URL: "https://api.hetzner.cloud/v1", URLEnv: "HCLOUD_ENDPOINT", Credential: credential,
 			Rate:  &abi.Rate{Burst: 3600, PerSecond: 1, RemainingHeader: "RateLimit-Remaining"},

@@ -175,7 +175,7 @@ func TestAWSEndpointSettingsInOrder(t *testing.T) {
 			config.Endpoints = map[string]string{"api": m.expand(c.file)}
 		}
 		e := newSet(t, config).endpoints["api"]
-		must(t, e.prepare())
+		must(t, e.prepare(t.Context()))
 		if want := cmp.Or(m.expand(c.want), "https://elasticloadbalancing.eu-west-1.amazonaws.com"); e.base.String() != want {
 			t.Errorf("with %s the endpoint is %s, want %s", c.env, e.base, want)
 		}

@@ -13,9 +13,12 @@ import (
 
 // CheckEndpoint finds the faults of one of the manifest's endpoints.
 func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
-	scheme := schemeOf(manifest, e)
+	sent := credentialOf(manifest, e)
+	scheme := sent.Scheme
 	switch {
-	case (e.URL == "") == (e.Service == ""):
+	case len(e.Catalog) > 0 && (e.URL != "" || e.Service != "" || e.Credential == ""):
+		return errors.New("its catalog needs a credential, and stands in place of a URL or a service")
+	case len(e.Catalog) == 0 && (e.URL == "") == (e.Service == ""):
 		return errors.New("it needs either a URL or a service")
 	case e.Service != "" && !slices.Contains(manifest.Requires, e.Service):
 		return fmt.Errorf("its service %q is not listed in requires", e.Service)
@@ -23,14 +26,17 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 		return errors.New("it has no rules")
 	case e.Credential != "" && scheme == "":
 		return fmt.Errorf("its credential %q is not declared", e.Credential)
-	case e.Credential != "" && !strings.HasPrefix(e.URL, "https://"):
+	case e.Credential != "" && len(e.Catalog) == 0 && !strings.HasPrefix(e.URL, "https://"):
 		return errors.New("it has a credential, so it needs a URL that starts with https://")
 	case (e.Signing != nil) != (scheme == abi.SchemeAWS):
 		return fmt.Errorf("signing and a credential of the scheme %s must come together", abi.SchemeAWS)
 	}
-	if e.URLEnv != "" {
-		if err := credential.CheckVariable(e.URLEnv); err != nil {
-			return err
+	if err := credential.CheckDestination(sent, e); err != nil {
+		return err
+	}
+	if sent.Header != "" && !strings.EqualFold(sent.Header, "Authorization") {
+		if _, err := requestHeader(map[string]string{sent.Header: ""}); err != nil {
+			return fmt.Errorf("its credential cannot go in the header %.63q", sent.Header)
 		}
 	}
 	if err := checkRate(e.Rate); err != nil {
@@ -64,14 +70,14 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 	return nil
 }
 
-// schemeOf is empty for an endpoint without a credential.
-func schemeOf(manifest abi.Manifest, e abi.Endpoint) abi.Scheme {
+// credentialOf is zero for an endpoint without a credential.
+func credentialOf(manifest abi.Manifest, e abi.Endpoint) abi.Credential {
 	for _, declared := range manifest.Permissions.Credentials {
 		if declared.Name == e.Credential {
-			return declared.Scheme
+			return declared
 		}
 	}
-	return ""
+	return abi.Credential{}
 }
 
 // useSigning fills in the scope of an endpoint's signatures.

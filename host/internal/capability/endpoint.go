@@ -25,10 +25,16 @@ type endpoint struct {
 	prefix    []string // the segments of base's path
 	rules     []rule
 	transport transport
-	// prepare applies the user's AWS settings, which are read only when needed.
-	prepare func() error
+	// account is [abi.HTTPResponse.Account].
+	account string
+
+	// route, until it has succeeded, applies what the credential knows of the way
+	// there, which is looked for only when it is needed.
+	routeMu sync.Mutex
+	route   func(context.Context) error
 
 	credential credential.Credential
+	scheme     abi.Scheme
 	signing    abi.Signing
 	aws        *awsService
 
@@ -41,7 +47,8 @@ type rule struct {
 }
 
 func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, error) {
-	e := &endpoint{name: declared.Name, transport: s.network, credential: s.byName[declared.Credential], prepare: func() error { return nil }}
+	e := &endpoint{name: declared.Name, transport: s.network, credential: s.byName[declared.Credential]}
+	e.scheme = credentialOf(config.Manifest, declared).Scheme
 	common := newBudget(declared.Rate)
 	for _, r := range declared.Rules {
 		e.rules = append(e.rules, rule{r, common})
@@ -62,6 +69,7 @@ func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, erro
 			return nil, err
 		}
 		err = e.useSigning(declared.Signing, stringsOf(config.Cloud))
+	case len(declared.Catalog) > 0:
 	case declared.Service == "":
 		err = e.useManifest(declared, stringsOf(config.Cloud))
 	case handler == nil:
@@ -72,10 +80,28 @@ func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, erro
 	if err != nil {
 		return nil, fmt.Errorf("endpoint %q: %w", e.name, err)
 	}
-	if settings, ok := e.credential.(*credential.AWS); ok {
-		e.prepare = sync.OnceValue(func() error { return e.useSettings(settings, chosen, s.network) })
+	if router, ok := e.credential.(credential.Router); ok {
+		names := declared.Catalog
+		if e.aws != nil {
+			names = e.aws.ids
+		}
+		e.route = func(ctx context.Context) error { return e.useRoute(ctx, router, names, chosen, s.network) }
 	}
 	return e, nil
+}
+
+// prepare leaves base nil if the catalog lacks the service.
+func (e *endpoint) prepare(ctx context.Context) error {
+	e.routeMu.Lock()
+	defer e.routeMu.Unlock()
+	if e.route == nil {
+		return nil
+	}
+	err := e.route(ctx)
+	if err == nil {
+		e.route = nil
+	}
+	return err
 }
 
 // useAddress takes a base URL that the user set. It is trusted, even if it is http.
@@ -97,13 +123,16 @@ func (e *endpoint) useManifest(declared abi.Endpoint, values map[string]string) 
 	return checkAWSDomain(e.base, e.signing.Service)
 }
 
-func (e *endpoint) useSettings(settings *credential.AWS, chosen bool, network *network) error {
-	route, err := settings.Route(context.Background(), e.aws.ids)
+func (e *endpoint) useRoute(ctx context.Context, router credential.Router, names []string, chosen bool, network *network) error {
+	if chosen {
+		names = nil
+	}
+	route, err := router.Route(ctx, names)
 	if err != nil {
 		return err
 	}
-	if route.Roots != nil {
-		e.transport = network.trusting(route.Roots)
+	if e.account = route.Account; route.TLS != nil {
+		e.transport = network.trusting(route.TLS)
 	}
 	if chosen || route.URL == "" {
 		return nil

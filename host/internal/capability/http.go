@@ -24,7 +24,10 @@ const (
 	maxRetryAfter = 24 * time.Hour
 )
 
-var errTooLarge = fmt.Errorf("the reply is over the limit of %d MiB", maxBody>>20)
+var (
+	errTooLarge     = fmt.Errorf("the reply is over the limit of %d MiB", maxBody>>20)
+	errNotInCatalog = errors.New("the catalog has no such service")
+)
 
 // request is what the host sends, but for the credential.
 type request struct {
@@ -52,8 +55,10 @@ func (r *request) String() string {
 func (r *request) refuse(reason error) error { return breach("refused %s: %v", r, reason) }
 
 func (c *Call) http(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.HTTPResponse, []byte, error) {
-	r, err := c.vet(req, body)
-	if err != nil {
+	r, err := c.vet(ctx, req, body)
+	if errors.Is(err, errNotInCatalog) {
+		return abi.HTTPResponse{Missing: true}, nil, nil
+	} else if err != nil {
 		return abi.HTTPResponse{}, nil, err
 	}
 	var query *selection.Query
@@ -78,7 +83,7 @@ func (c *Call) http(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.
 }
 
 // vet returns a request that the plugin may make.
-func (c *Call) vet(req abi.HTTPRequest, body []byte) (*request, error) {
+func (c *Call) vet(ctx context.Context, req abi.HTTPRequest, body []byte) (*request, error) {
 	e, declared := c.set.endpoints[req.Endpoint]
 	if !declared {
 		e = &endpoint{name: req.Endpoint}
@@ -94,9 +99,13 @@ func (c *Call) vet(req abi.HTTPRequest, body []byte) (*request, error) {
 	case len(body) > 0 && isRead(req.Method):
 		return nil, r.refuse(errors.New("a read may have no body"))
 	}
-	err := e.prepare()
+	resume := c.clock.pause()
+	err := e.prepare(ctx)
+	resume()
 	if err != nil {
 		return nil, unready(err)
+	} else if e.base == nil {
+		return nil, errNotInCatalog
 	}
 	if r.header, err = requestHeader(req.Header); err == nil {
 		r.url, err = e.locate(req.URL)

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/credential"
 )
 
 var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
@@ -143,6 +144,9 @@ func (e *endpoint) allow(r *request, level access) error {
 	}
 	if r.url.Query().Has("_method") {
 		return errors.New("the query may not override the method")
+	}
+	if credential.Mints(e.scheme, r.method, r.url.Path) {
+		return errors.New("it would make a credential")
 	}
 	err = errNoRule
 	for _, rule := range e.rules {

@@ -19,10 +19,18 @@ func (s *Set) declareCredentials(config Config) error {
 	}
 	s.byName = map[string]credential.Credential{}
 	for _, declared := range config.Manifest.Permissions.Credentials {
-		options := credential.Options{Region: region, Found: func(secrets ...string) {
+		options := credential.Options{Profile: values[declared.ProfileKey], Region: values[declared.RegionKey], Client: s.network.client, Found: func(secrets ...string) {
 			s.credentials.Add(secrets...)
 			s.secrets.Add(secrets...)
 		}}
+		if declared.Scheme == abi.SchemeAWS {
+			options.Region = region
+		}
+		if handle := values[declared.CAKey]; handle != "" {
+			if options.CAFile = config.Files[handle]; options.CAFile == "" {
+				return fmt.Errorf("cloud.%s names no file", declared.CAKey)
+			}
+		}
 		if handle := values[declared.FileKey]; handle != "" {
 			if options.File = config.SecretFiles[handle]; options.File == "" {
 				return fmt.Errorf("cloud.%s names no file", declared.FileKey)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/capability/selection"
+	"github.com/slipway/slipway/host/internal/credential"
 	"github.com/slipway/slipway/host/internal/redact"
 )
 
@@ -42,8 +43,22 @@ func (r *reply) pauses() bool {
 
 func (r *reply) header(name string) string { return r.Header[strings.ToLower(name)] }
 
-// send makes one attempt at a request that is allowed.
-func (c *Call) send(ctx context.Context, r *request) (got *reply, err error) {
+// send sends a request that is allowed. If a login has lapsed, the cloud has not
+// acted on it, so even a write is sent again after a new one.
+func (c *Call) send(ctx context.Context, r *request) (*reply, error) {
+	session, ok := r.endpoint.credential.(credential.Session)
+	if !ok {
+		return c.attempt(ctx, r, nil)
+	}
+	got, err := c.attempt(ctx, r, session.Lapsed)
+	if err == nil && got.Status == http.StatusUnauthorized {
+		return c.attempt(ctx, r, nil)
+	}
+	return got, err
+}
+
+// attempt tells lapsed, unless it is nil, of a request that gets a 401.
+func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Request)) (got *reply, err error) {
 	e := r.endpoint
 	// Before the wait, so that a missing credential fails at once.
 	if err := c.findCredential(ctx, e); err != nil {
@@ -78,6 +93,9 @@ func (c *Call) send(ctx context.Context, r *request) (got *reply, err error) {
 	if err == nil {
 		got, err = c.receive(r, resp, scrub)
 		_ = resp.Body.Close() // it has been read
+		if lapsed != nil && got.Status == http.StatusUnauthorized {
+			lapsed(req)
+		}
 	}
 	if _, inProcess := e.transport.(service); r.write && (inProcess || connected.Load()) && (got == nil || !got.refused()) {
 		c.landed = true
@@ -100,7 +118,7 @@ func (c *Call) findCredential(ctx context.Context, e *endpoint) error {
 
 // receive returns a reply even if its body cannot be read.
 func (c *Call) receive(r *request, resp *http.Response, scrub func([]byte) []byte) (*reply, error) {
-	got := &reply{HTTPResponse: abi.HTTPResponse{Status: resp.StatusCode, Header: map[string]string{}, RetryAfterMS: retryAfter(resp.Header).Milliseconds()}}
+	got := &reply{HTTPResponse: abi.HTTPResponse{Status: resp.StatusCode, Header: map[string]string{}, RetryAfterMS: retryAfter(resp.Header).Milliseconds(), Account: r.endpoint.account}}
 	for name, value := range flatten(resp.Header) {
 		if name != "set-cookie" {
 			got.Header[string(scrub([]byte(name)))] = string(scrub([]byte(value)))

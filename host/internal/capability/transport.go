@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -29,13 +28,13 @@ type network struct {
 	kin []*network
 }
 
-// newNetwork trusts the system's roots if it is given none.
-func newNetwork(roots *x509.CertPool) *network {
+// newNetwork trusts the system's roots if secure is nil.
+func newNetwork(secure *tls.Config) *network {
 	transport := func() *http.Transport {
 		return &http.Transport{
 			Proxy:                  http.ProxyFromEnvironment,
 			DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			TLSClientConfig:        &tls.Config{RootCAs: roots},
+			TLSClientConfig:        secure.Clone(),
 			TLSHandshakeTimeout:    10 * time.Second,
 			ResponseHeaderTimeout:  45 * time.Second,
 			IdleConnTimeout:        30 * time.Second,
@@ -68,13 +67,24 @@ func (n *network) roundTrip(req *http.Request, write bool) (*http.Response, erro
 	return n.shared.RoundTrip(&once)
 }
 
-// trusting returns a network with other roots, which is closed with this one.
-func (n *network) trusting(roots *x509.CertPool) *network {
+// trusting returns a network with other TLS settings, which is closed with this one.
+func (n *network) trusting(secure *tls.Config) *network {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	other := newNetwork(roots)
+	other := newNetwork(secure)
 	n.kin = append(n.kin, other)
 	return other
+}
+
+// client is [credential.Options.Client].
+func (n *network) client(secure *tls.Config) *http.Client {
+	if secure != nil {
+		n = n.trusting(secure)
+	}
+	return &http.Client{
+		Transport: n.shared, Timeout: time.Minute,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 func (n *network) close() {

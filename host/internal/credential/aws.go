@@ -50,7 +50,7 @@ type settings struct {
 	profile config.SharedConfig
 }
 
-func newAWS(declared abi.Credential, options Options) *AWS {
+func newAWS(declared abi.Credential, options Options) Credential {
 	a := &AWS{declared: declared, found: options.Found, signer: v4.NewSigner()}
 	a.settings = sync.OnceValues(func() (*settings, error) { return a.load(options.Region) })
 	return a

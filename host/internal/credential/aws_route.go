@@ -2,7 +2,7 @@ package credential
 
 import (
 	"context"
-	"crypto/x509"
+	"crypto/tls"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,16 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
-// Route is how the user's settings say that a service is reached.
-type Route struct {
-	// URL is empty for AWS's own. Source names the setting that gave any other.
-	URL, Source string
-	// Roots are those of AWS_CA_BUNDLE or ca_bundle, or nil for the system's.
-	Roots *x509.CertPool
-}
-
-// Route looks a service up in the order of AWS's own tools. The ids are its names
-// in their settings, such as "EC2".
+// Route implements [Router], in the order of AWS's own tools. The ids are a service's
+// names in their settings, such as "EC2". The roots are those of AWS_CA_BUNDLE or ca_bundle.
 func (a *AWS) Route(ctx context.Context, ids []string) (Route, error) {
 	s, err := a.settings()
 	if err != nil {
@@ -27,8 +19,8 @@ func (a *AWS) Route(ctx context.Context, ids []string) (Route, error) {
 	}
 	route := s.route(ctx, ids)
 	if client, ok := s.HTTPClient.(*awshttp.BuildableClient); ok {
-		if tls := client.GetTransport().TLSClientConfig; tls != nil {
-			route.Roots = tls.RootCAs
+		if given := client.GetTransport().TLSClientConfig; given != nil && given.RootCAs != nil {
+			route.TLS = &tls.Config{RootCAs: given.RootCAs}
 		}
 	}
 	return route, nil

@@ -6,12 +6,9 @@ package credential
 
 import (
 	"context"
-	"errors"
+	"crypto/tls"
 	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -26,58 +23,55 @@ type Credential interface {
 	Part(ctx context.Context, part abi.SecretPart) (string, error)
 }
 
+// Router is a credential that knows how its cloud is reached.
+type Router interface {
+	// Route looks for the first of a service's names. Given none, it says only what
+	// holds for every service.
+	Route(ctx context.Context, names []string) (Route, error)
+}
+
+// Route is how the user's settings, or the login, say that a service is reached.
+type Route struct {
+	// URL is empty if they do not name the service. Source says where it came from.
+	URL, Source string
+	// TLS is nil to trust the system's roots.
+	TLS *tls.Config
+	// Account is [abi.HTTPResponse.Account].
+	Account string
+}
+
+// Session is a credential whose proof the cloud may stop accepting at any time.
+type Session interface {
+	// Lapsed is told of a request that got a 401. It forgets that request's proof,
+	// unless it has a newer one already. The request is then sent once more.
+	Lapsed(refused *http.Request)
+}
+
 // Options are what a credential needs besides its declaration.
 type Options struct {
-	// File is the path that the user gave for [abi.Credential.FileKey], if any.
-	File string
-	// Region is where to ask for a role, if the user's AWS settings name no region.
+	// File and CAFile are the paths that the user gave for [abi.Credential.FileKey]
+	// and [abi.Credential.CAKey], and Profile is the value of its ProfileKey, if any.
+	File, CAFile, Profile string
+	// Region is the value of [abi.Credential.RegionKey]. For AWS it is where to ask
+	// for a role, if the user's settings name no region.
 	Region string
+	// Client returns a client for logging in, which follows no redirect and gives up
+	// by itself. Its TLS settings may be nil.
+	Client func(*tls.Config) *http.Client
 	// Found is told of each secret before it is used, perhaps more than once.
 	Found func(secrets ...string)
 }
 
+// schemes make the credentials of each scheme.
+var schemes = map[abi.Scheme]func(abi.Credential, Options) Credential{
+	abi.SchemeBearer: newToken,
+	abi.SchemeHeader: newToken,
+	abi.SchemeAWS:    newAWS,
+}
+
 // New returns the credential of a declaration that has passed [Check].
 func New(declared abi.Credential, options Options) Credential {
-	if declared.Scheme == abi.SchemeAWS {
-		return newAWS(declared, options)
-	}
-	return newBearer(declared, options)
-}
-
-// Check finds the fault of one of a manifest's credentials.
-func Check(declared abi.Credential, keys []abi.ConfigKey) error {
-	named := declared.FileKey != "" || len(declared.Env) > 0
-	switch {
-	case declared.Scheme != abi.SchemeAWS && declared.Scheme != abi.SchemeBearer:
-		return fmt.Errorf("this Slipway has no scheme %q", declared.Scheme)
-	case declared.Scheme == abi.SchemeAWS && named:
-		return errors.New("its scheme knows where to look, and takes no file_key or env")
-	case declared.Scheme == abi.SchemeBearer && !named:
-		return errors.New("it needs a file_key or env")
-	case declared.FileKey != "" && !slices.ContainsFunc(keys, func(key abi.ConfigKey) bool {
-		return key.Name == declared.FileKey && key.Type == abi.TypeSecretFile
-	}):
-		return fmt.Errorf("its file_key %q is not a config key of type %s", declared.FileKey, abi.TypeSecretFile)
-	}
-	for _, name := range declared.Env {
-		if err := CheckVariable(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var variable = regexp.MustCompile(`^[A-Z][A-Z0-9_]{0,127}$`)
-
-// CheckVariable says whether a manifest may name a variable of the environment.
-func CheckVariable(name string) error {
-	switch {
-	case !variable.MatchString(name):
-		return fmt.Errorf("%q is not the name of a variable, in upper case", name)
-	case strings.HasPrefix(name, "AWS_"), strings.HasPrefix(name, "SLIPWAY_"):
-		return fmt.Errorf("the variable %s is for the host alone", name)
-	}
-	return nil
+	return schemes[declared.Scheme](declared, options)
 }
 
 func fatal(mend, format string, args ...any) error {

@@ -15,7 +15,7 @@ func TestCheck(t *testing.T) {
 	for want, declared := range map[string]abi.Credential{
 		"<nil>":                     {Scheme: abi.SchemeBearer, FileKey: "token_file", Env: []string{"ACME_TOKEN"}},
 		"no scheme":                 {Scheme: "later"},
-		"takes no file_key or env":  {Scheme: abi.SchemeAWS, Env: []string{"ACME_TOKEN"}},
+		"takes no env":              {Scheme: abi.SchemeAWS, Env: []string{"ACME_TOKEN"}},
 		"needs a file_key or env":   {Scheme: abi.SchemeBearer},
 		"of type secret_file":       {Scheme: abi.SchemeBearer, FileKey: "readable"},
 		"in upper case":             {Scheme: abi.SchemeBearer, Env: []string{"slipway_key"}},

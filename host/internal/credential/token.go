@@ -3,6 +3,7 @@ package credential
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"io"
 	"net/http"
 	"os"
@@ -14,14 +15,18 @@ import (
 
 const maxToken = 16 << 10
 
-// bearer is [abi.SchemeBearer].
-type bearer struct {
+// staticToken is [abi.SchemeBearer] or [abi.SchemeHeader].
+type staticToken struct {
 	declared abi.Credential
+	caFile   string
 	token    func() (string, error)
 }
 
-func newBearer(declared abi.Credential, options Options) *bearer {
-	return &bearer{declared, sync.OnceValues(func() (string, error) {
+func newToken(declared abi.Credential, options Options) Credential {
+	if declared.Scheme == abi.SchemeBearer {
+		declared.Header, declared.Prefix = "Authorization", "Bearer "
+	}
+	return &staticToken{declared, options.CAFile, sync.OnceValues(func() (string, error) {
 		text, source, err := findToken(declared, options.File)
 		if err != nil {
 			return "", err
@@ -56,6 +61,13 @@ func findToken(declared abi.Credential, path string) (text, source string, err e
 		}
 		tried = append(tried, "the variable "+name)
 	}
+	if declared.Tool != "" {
+		text, source, err := findInTool(declared.Tool)
+		if text != "" || err != nil {
+			return text, source, err
+		}
+		tried = append(tried, source)
+	}
 	return "", "", fatal(cmp.Or(declared.Help, "set one"), "no token was found (tried %s)", strings.Join(tried, " and "))
 }
 
@@ -68,22 +80,30 @@ func readStart(path string, most int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, most))
 }
 
-func (b *bearer) Find(context.Context) error {
-	_, err := b.token()
+func (t *staticToken) Find(context.Context) error {
+	_, err := t.token()
 	return err
 }
 
-func (b *bearer) Authorize(_ context.Context, req *http.Request, _ []byte, _ abi.Signing) (string, error) {
-	token, err := b.token()
+func (t *staticToken) Authorize(_ context.Context, req *http.Request, _ []byte, _ abi.Signing) (string, error) {
+	token, err := t.token()
 	if err == nil {
-		req.Header.Set("Authorization", "Bearer "+token)
+		req.Header.Set(t.declared.Header, t.declared.Prefix+token)
 	}
 	return "", err
 }
 
-func (b *bearer) Part(_ context.Context, part abi.SecretPart) (string, error) {
+func (t *staticToken) Part(_ context.Context, part abi.SecretPart) (string, error) {
 	if part != abi.PartToken {
-		return "", noSuchPart(b.declared, part)
+		return "", noSuchPart(t.declared, part)
 	}
-	return b.token()
+	return t.token()
+}
+
+func (t *staticToken) Route(context.Context, []string) (Route, error) {
+	if t.caFile == "" {
+		return Route{}, nil
+	}
+	_, roots, err := readCA(t.caFile, "cloud."+t.declared.CAKey)
+	return Route{TLS: &tls.Config{RootCAs: roots}}, err
 }

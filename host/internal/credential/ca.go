@@ -1,0 +1,30 @@
+package credential
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+)
+
+const maxCAFile = 1 << 20
+
+// readCA returns a file's certificates, also as PEM with nothing else in it, such as
+// a key that the file holds too. setting is where the user named the file.
+func readCA(path, setting string) (text string, roots *x509.CertPool, err error) {
+	rest, err := readStart(path, maxCAFile)
+	if err != nil {
+		return "", nil, fatal("correct "+setting, "reading the CA: %v", err)
+	}
+	var certificates []byte
+	for {
+		var block *pem.Block
+		if block, rest = pem.Decode(rest); block == nil {
+			break
+		} else if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(certificates) {
+		return "", nil, fatal("name a file of certificates in PEM in "+setting, "%s holds no certificate", path)
+	}
+	return string(certificates), roots, nil
+}

@@ -1,0 +1,79 @@
+package credential
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// members are those of a declaration that each scheme has a use for.
+var members = map[abi.Scheme][]string{
+	abi.SchemeBearer:   {"file_key", "env", "tool", "ca_key"},
+	abi.SchemeHeader:   {"file_key", "env", "header", "prefix", "ca_key"},
+	abi.SchemeGoogle:   {"file_key"},
+	abi.SchemeKeystone: {"ca_key", "profile_key", "region_key"},
+}
+
+// Check finds the fault of one of a manifest's credentials.
+func Check(declared abi.Credential, keys []abi.ConfigKey) error {
+	if schemes[declared.Scheme] == nil {
+		return fmt.Errorf("this Slipway has no scheme %q", declared.Scheme)
+	}
+	given := map[string]string{
+		"file_key": declared.FileKey, "env": strings.Join(declared.Env, " "), "tool": string(declared.Tool),
+		"header": declared.Header, "prefix": declared.Prefix,
+		"ca_key": declared.CAKey, "profile_key": declared.ProfileKey, "region_key": declared.RegionKey,
+	}
+	keyTypes := map[string]abi.ConfigType{"file_key": abi.TypeSecretFile, "ca_key": abi.TypeFile, "profile_key": abi.TypeString, "region_key": abi.TypeString}
+	takes := members[declared.Scheme]
+	for _, member := range slices.Sorted(maps.Keys(given)) {
+		// A default would let the plugin, not the user, choose among the user's logins.
+		fits := func(key abi.ConfigKey) bool {
+			return key.Name == given[member] && key.Type == keyTypes[member] && key.Default == nil
+		}
+		switch {
+		case given[member] == "":
+		case !slices.Contains(takes, member):
+			return fmt.Errorf("the scheme %s takes no %s", declared.Scheme, member)
+		case keyTypes[member] != "" && !slices.ContainsFunc(keys, fits):
+			return fmt.Errorf("its %s %q is not a config key of type %s with no default", member, given[member], keyTypes[member])
+		}
+	}
+	switch _, known := tools[declared.Tool]; {
+	case slices.Contains(takes, "env") && declared.FileKey == "" && len(declared.Env) == 0:
+		return errors.New("it needs a file_key or env")
+	case declared.Tool != "" && !known:
+		return fmt.Errorf("this Slipway cannot read the settings of %q", declared.Tool)
+	case declared.Scheme == abi.SchemeHeader && !(httpguts.ValidHeaderFieldName(declared.Header) && httpguts.ValidHeaderFieldValue(declared.Prefix)):
+		return errors.New("it needs the name of a header, and a prefix that can stand in one")
+	}
+	for _, name := range declared.Env {
+		if err := checkVariable(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var variable = regexp.MustCompile(`^[A-Z][A-Z0-9_]{0,127}$`)
+
+// reserved are the starts of the variables that only the host's own schemes read.
+var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "CLOUDSDK_"}
+
+// checkVariable says whether a manifest may name a variable of the environment.
+func checkVariable(name string) error {
+	switch {
+	case !variable.MatchString(name):
+		return fmt.Errorf("%q is not the name of a variable, in upper case", name)
+	case slices.ContainsFunc(reserved, func(start string) bool { return strings.HasPrefix(name, start) }):
+		return fmt.Errorf("the variable %s is for the host alone", name)
+	}
+	return nil
+}
