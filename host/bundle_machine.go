@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -29,18 +28,18 @@ func (b *bundler) addMachineImage(ctx context.Context) error {
 		return nil
 	}
 	entry := bundle.File{Kind: bundle.MachineImage, Name: "machine-image", Version: machineimage.Version, Arch: runtime.GOARCH}
-	var scratch string
-	defer func() { _ = os.RemoveAll(scratch) }()
-	return b.folder.Add(entry, collect.Copy(func() (_ string, err error) {
+	scratch, remove, err := b.source.Scratch()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	return b.folder.Add(entry, collect.Copy(func() (string, error) {
 		if other, err := assets.Open(assets.Options{Bundle: b.named}); err == nil {
 			if image, ok := other.MachineImage(entry.Arch); ok {
 				if path, err := other.File(ctx, image); err == nil {
 					return path, nil
 				}
 			}
-		}
-		if scratch, err = b.source.Scratch("machine-image-"); err != nil {
-			return "", err
 		}
 		return b.buildMachineImage(ctx, filepath.Join(scratch, "image.tar"))
 	}))

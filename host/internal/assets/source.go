@@ -127,17 +127,21 @@ func (s *Source) Cache() (Store, error) {
 	return Store{Dir: filepath.Join(dir, "slipway", "assets"), client: s.client}, nil
 }
 
-// Scratch makes a folder for the caller to remove. It is in the cache, since the system's
-// temporary folder may be small, or may forbid programs.
-func (s *Source) Scratch(prefix string) (string, error) {
+// Scratch makes a folder for the caller to remove. It is in the cache, since the system's temporary
+// folder may be small, or may forbid programs. After a kill, a later writer to the cache removes it.
+func (s *Source) Scratch() (dir string, remove func(), err error) {
 	cache, err := s.Cache()
-	if err == nil {
-		err = os.MkdirAll(cache.Dir, 0o755)
-	}
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	return os.MkdirTemp(cache.Dir, prefix)
+	lock, err := cache.beginWrite()
+	if err != nil {
+		return "", nil, err
+	}
+	if dir, err = os.MkdirTemp(cache.Dir, partialPrefix); err != nil {
+		return "", nil, errors.Join(err, lock.Close())
+	}
+	return dir, func() { _, _ = os.RemoveAll(dir), lock.Close() }, nil
 }
 
 // Offer has [Source.File] answer with a file that the caller has verified, with or without a bundle.
@@ -145,7 +149,8 @@ func (s *Source) Offer(sha256, path string) { s.offered.Store(sha256, path) }
 
 // Mirrored returns where to get the file that upstream has at an https URL. The result may hold credentials.
 func (s *Source) Mirrored(upstream string) string {
-	if rest, ok := strings.CutPrefix(upstream, "https://"); ok {
+	// An index that was made for the mirror may name the mirror itself.
+	if rest, ok := strings.CutPrefix(upstream, "https://"); ok && !strings.HasPrefix(upstream, s.base) {
 		return s.base + rest
 	}
 	return upstream

@@ -301,3 +301,14 @@ func TestBadManifests(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestAURLGoesThroughTheMirrorOnce(t *testing.T) {
+	source, err := Open(Options{Mirror: "https://files.example.com/k8s"})
+	check(t, err)
+	const want = "https://files.example.com/k8s/charts.example.com/a.tgz"
+	for _, from := range []string{"https://charts.example.com/a.tgz", want} {
+		if got := source.Mirrored(from); got != want {
+			t.Errorf("%s gives %s", from, got)
+		}
+	}
+}

@@ -105,8 +105,8 @@ func (s Store) write(a Asset, r io.Reader, source, mend string) error {
 	return nil
 }
 
-// beginWrite takes the lock that all writers share. Whoever can have it alone knows that any partial file was left
-// by a process that died, and removes those first.
+// beginWrite takes the lock that all writers share. Whoever can have it alone knows that any partial file or folder
+// was left by a process that died, and removes those first.
 func (s Store) beginWrite() (*flock.Flock, error) {
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (s Store) beginWrite() (*flock.Flock, error) {
 		entries, _ := os.ReadDir(s.Dir)
 		for _, e := range entries {
 			if strings.HasPrefix(e.Name(), partialPrefix) {
-				_ = os.Remove(filepath.Join(s.Dir, e.Name()))
+				_ = os.RemoveAll(filepath.Join(s.Dir, e.Name()))
 			}
 		}
 		if err := lock.Unlock(); err != nil {

@@ -209,6 +209,25 @@ func TestPutClearsLeftoversButNotWorkInProgress(t *testing.T) {
 	wantStored(t, s.Dir, min(sum("quick"), sum("slow")), max(sum("quick"), sum("slow")))
 }
 
+func TestScratchThatAKillLeftIsClearedButNotOneInUse(t *testing.T) {
+	s := Store{Dir: t.TempDir()}
+	source, err := Open(Options{CacheDir: s.Dir})
+	check(t, err)
+	left, remove, err := source.Scratch()
+	check(t, err)
+	remove()
+	check(t, os.MkdirAll(filepath.Join(left, "from a killed run"), 0o700))
+
+	dir, remove, err := source.Scratch()
+	check(t, err)
+	_, err = s.Put(assetOf("quick"), strings.NewReader("quick"))
+	check(t, err)
+	_, err = os.Stat(dir)
+	check(t, err)
+	remove()
+	wantStored(t, s.Dir, sum("quick"))
+}
+
 func BenchmarkPut(b *testing.B) {
 	content := make([]byte, 64<<20)
 	s, a := Store{Dir: b.TempDir()}, assetOf(string(content))

@@ -13,6 +13,7 @@ import (
 // Helm renders charts on this machine, with no cluster.
 type Helm struct {
 	dir, program string
+	remove       func()
 }
 
 // NewHelm gets this machine's build of a version of helm. The caller must call [Helm.Close].
@@ -30,11 +31,11 @@ func NewHelm(ctx context.Context, source *assets.Source, version string, pinned 
 	if err != nil {
 		return nil, err
 	}
-	dir, err := source.Scratch("helm-")
+	dir, remove, err := source.Scratch()
 	if err != nil {
 		return nil, err
 	}
-	h := &Helm{dir: dir, program: filepath.Join(dir, platform, "helm")}
+	h := &Helm{dir: dir, program: filepath.Join(dir, platform, "helm"), remove: remove}
 	found, err := assets.Unpack(archive, dir, func(member string) bool { return member == platform+"/helm" })
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("the archive of %s has no %s/helm; check that the mirror serves upstream's file", asset, platform)
@@ -47,7 +48,7 @@ func NewHelm(ctx context.Context, source *assets.Source, version string, pinned 
 }
 
 // Close removes the program.
-func (h *Helm) Close() { _ = os.RemoveAll(h.dir) }
+func (h *Helm) Close() { h.remove() }
 
 // Release is what rendering depends on.
 type Release struct {
