@@ -15,7 +15,10 @@ import (
 	"github.com/slipway/slipway/host/internal/state"
 )
 
-const addonsTask = "install the add-ons"
+const (
+	addonsTask = "install the add-ons"
+	imagesTask = "bring the bundle's new images to the nodes"
+)
 
 // applyNetwork runs within a build, beside the nodes' tasks.
 func (o *operation) applyNetwork(ctx context.Context) error {
@@ -38,6 +41,15 @@ func (o *operation) applyNetwork(ctx context.Context) error {
 
 // applyAddons comes last in an apply. It removes only what the plan said that it would.
 func (o *operation) applyAddons(ctx context.Context) error {
+	if o.bringsImages() {
+		if err := o.do(ctx, imagesTask, func(ctx context.Context, note func(string)) error {
+			ctx, cancel := untilStopped(ctx, o.options.Stop)
+			defer cancel()
+			return o.spreadImages(ctx, note)
+		}); err != nil {
+			return err
+		}
+	}
 	work := o.addons
 	if work == nil || !work.whole {
 		return nil
@@ -102,7 +114,7 @@ func (o *operation) install(ctx context.Context, groups addons.Groups, remove []
 	ctx, cancel := untilStopped(ctx, o.options.Stop)
 	defer cancel()
 	if err := o.spreadImages(ctx, note); err != nil {
-		return errors.Join(err, context.Cause(ctx))
+		return err
 	}
 	var machine *state.Machine
 	var owner string
@@ -152,6 +164,13 @@ func (o *operation) bundledImages() string {
 	return digestOf(o.source.Images("", "amd64"), o.source.Images("", "arm64"))
 }
 
+// bringsImages reports whether this is an apply whose bundle has gained images. No release
+// need have changed: they may be a workload's, an operator's or the CCM's.
+func (o *operation) bringsImages() bool {
+	images := o.bundledImages()
+	return o.scope != nil && !o.cloudOnly() && o.state.Initialised && images != "" && images != o.state.Addons.Images
+}
+
 // spreadImages gives the nodes what a bundle has gained since they were made.
 func (o *operation) spreadImages(ctx context.Context, note func(string)) error {
 	var nodes []*state.Machine
@@ -165,7 +184,7 @@ func (o *operation) spreadImages(ctx context.Context, note func(string)) error {
 		return nil
 	}
 	if err := o.nodes.Import(ctx, nodes, func(arch string) []assets.Asset { return o.source.Images("", arch) }, note); err != nil {
-		return err
+		return errors.Join(err, context.Cause(ctx))
 	}
 	return o.writer.Update(func(s *state.State) { s.Addons.Images = images })
 }

@@ -29,6 +29,9 @@ type addonWork struct {
 
 // planAddons fetches every chart, so that a fault in any is found before anything changes.
 func (o *operation) planAddons(ctx context.Context, resources []abi.Resource) (err error) {
+	if !o.state.Initialised {
+		o.state.Addons.Images = o.bundledImages() // a node gets them all as it is prepared
+	}
 	r := o.resolver(o.state, o.plugin, o.source)
 	work := &addonWork{resolver: r, whole: o.scope.Until != PhaseKubernetes}
 	if work.whole {
@@ -59,9 +62,7 @@ func (o *operation) planAddons(ctx context.Context, resources []abi.Resource) (e
 		// Nodes are not ready without it, so it cannot wait for them as the rest does.
 		o.components = append(o.components, &component{name: o.state.Cluster.Network.CNI, install: o.applyNetwork})
 	}
-	if o.addons = work; !o.state.Initialised {
-		o.state.Addons.Images = o.bundledImages()
-	}
+	o.addons = work
 	return ctx.Err()
 }
 

@@ -37,7 +37,7 @@ func (o *operation) checkBundle(ctx context.Context) error {
 	}
 	setsUp := slices.ContainsFunc(o.steps, func(step lifecycle.Step) bool { return len(step.Join) > 0 || step.Action == lifecycle.Update })
 	installs := o.addons != nil && len(o.addons.changes) > 0
-	if setsUp || installs {
+	if setsUp || installs || o.bringsImages() {
 		// A machine's architecture is known only once it answers, so each that the bundle serves is checked.
 		var refusal error
 		var images []assets.Asset
@@ -58,6 +58,8 @@ func (o *operation) checkBundle(ctx context.Context) error {
 		}
 		files = append(files, o.bundledPlugin()...)
 		o.warnOfImages(images)
+	} else if len(o.components.changes()) > 0 {
+		o.warnOfImages(slices.Concat(o.source.Images("", "amd64"), o.source.Images("", "arm64")))
 	}
 	return o.verifyBundled(ctx, files)
 }
