@@ -28,6 +28,9 @@ const (
 	providerGroup = "(provider)"
 )
 
+// providerNamespace has the releases of the plugin's Secrets and manifests.
+const providerNamespace = "kube-system"
+
 // resolver turns what the file, the pod network and the plugin ask for into releases.
 // It fetches every chart, and pins each in the state that it is given.
 type resolver struct {
@@ -81,7 +84,8 @@ func (r *resolver) fetch(ctx context.Context, ref chart.Ref, patches []abi.Chart
 	if err == nil {
 		data, err = chart.Patch(data, patches)
 	}
-	return addons.Chart{Name: archive.Name, Version: archive.Version, Archive: data}, err
+	offline := archive.RemoteSchema && r.fetcher.Assets.Bundled()
+	return addons.Chart{Name: archive.Name, Version: archive.Version, Archive: data, NoSchema: offline}, err
 }
 
 func chartPin(ref chart.Ref) string { return strings.TrimSpace(ref.String() + " " + ref.Version) }
@@ -217,6 +221,15 @@ func (r *resolver) provider(ctx context.Context, resources []abi.Resource) (addo
 	if s.Cluster.CSI {
 		key = "csi"
 	}
+	if options := r.spec.CSIOptions; len(offer.Charts) == 0 {
+		const cause, mend = "has no effect, since this provider's driver comes with no chart", "remove it"
+		if options.Version != "" {
+			r.problems = append(r.problems, r.spec.Problem("csi.version", cause, mend))
+		}
+		if len(options.Values) > 0 {
+			r.problems = append(r.problems, r.spec.Problem("csi.values", cause, mend))
+		}
+	}
 	for i := range offer.Charts {
 		from := &offer.Charts[i]
 		name := "chart/" + from.Namespace + "/" + from.Name
@@ -225,20 +238,33 @@ func (r *resolver) provider(ctx context.Context, resources []abi.Resource) (addo
 		}
 		from.Version = pin(s, name, from.Version)
 	}
-	secrets, given, err := r.providerSecrets(ctx, ccm.AddonSecrets{ClusterID: s.Cluster.ID, Secrets: offer.Secrets})
+	around := r.surroundings(offer)
+	secrets, given, err := r.providerSecrets(ctx, ccm.AddonSecrets{ClusterID: s.Cluster.ID, Secrets: slices.Concat(offer.Secrets, around.secrets)})
 	if err != nil {
 		return nil, err
 	}
 	const reason = "the provider offers it"
+	given += around.given
+	charts := r.offered(ctx, key, reason+given, offer.Charts, r.spec.CSIOptions.Values)
+	for _, release := range charts {
+		if release.Chart.Archive, err = chart.AddToPods(release.Chart.Archive, around.pods); err != nil {
+			return nil, err
+		}
+	}
+	for i := range offer.Manifests {
+		if offer.Manifests[i], err = chart.AddToObject(offer.Manifests[i], around.pods); err != nil {
+			return nil, fmt.Errorf("a manifest of the plugin cannot be used: %w; report this to its author", err)
+		}
+	}
 	return sequenced(providerGroup, slices.Concat(
 		r.providerObjects(key, "slipway-provider-secrets", reason+given, secrets),
-		r.offered(ctx, key, reason+given, offer.Charts, r.spec.CSIOptions.Values),
-		r.providerObjects(key, "slipway-provider", reason, offer.Manifests),
+		charts,
+		r.providerObjects(key, "slipway-provider", reason+given, offer.Manifests),
 	)), nil
 }
 
 func (r *resolver) providerObjects(key, name, reason string, documents []json.RawMessage) []*addons.Release {
-	release := addons.Release{Key: key, Namespace: "kube-system", Name: name, Timeout: spec.DefaultAddonTimeout, Reason: reason}
+	release := addons.Release{Key: key, Namespace: providerNamespace, Name: name, Timeout: spec.DefaultAddonTimeout, Reason: reason}
 	for _, document := range documents {
 		objects, err := spec.ParseObjects(document)
 		if err != nil {
@@ -264,7 +290,13 @@ func (r *resolver) providerSecrets(ctx context.Context, secrets ccm.AddonSecrets
 		credentials = &found
 	}
 	objects, err := secrets.Objects(credentials)
+	namespaces := map[string]bool{providerNamespace: true}
 	for _, object := range objects {
+		// They come before the charts, which would make their namespaces.
+		if !namespaces[object.Namespace] {
+			namespace, _ := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]string{"name": object.Namespace}})
+			namespaces[object.Namespace], documents = true, append(documents, namespace)
+		}
 		documents = append(documents, object.JSON)
 	}
 	for _, ref := range secrets.Needs() {

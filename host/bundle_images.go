@@ -173,7 +173,9 @@ func (b *bundler) render(ctx context.Context, helm *collect.Helm, release *addon
 	if err == nil {
 		err = found.Read(text)
 	}
-	if err != nil && (len(release.Images) == 0 || release.Reason != "" || ctx.Err() != nil) {
+	if err != nil && release.Reason != "" { // Slipway chose it, and the file has no `images` for it
+		return fmt.Errorf("helm cannot render the release %s (%s), so its images are unknown: %w\nMend its values", release.ID(), release.Key, err)
+	} else if err != nil && (len(release.Images) == 0 || ctx.Err() != nil) {
 		return fmt.Errorf("helm cannot render the release %s (%s), so its images are unknown: %w\n"+
 			"Mend its values or, if it needs a cluster or a secret's real value to render, list all its images in `images`", release.ID(), release.Key, err)
 	} else if err != nil {

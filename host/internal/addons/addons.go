@@ -53,6 +53,8 @@ type Release struct {
 type Chart struct {
 	Name, Version string
 	Archive       []byte
+	// NoSchema is [genesis.Release.NoSchema].
+	NoSchema bool
 }
 
 // ID is "namespace/name".

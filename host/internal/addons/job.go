@@ -32,7 +32,7 @@ func Job(owner string, groups Groups, remove []string) genesis.Job {
 			for _, r := range lane {
 				lanes[i] = append(lanes[i], genesis.Release{
 					Namespace: r.Namespace, Name: r.Name, Chart: r.Chart.Archive, Values: r.ValuesFile(),
-					Inputs: r.inputs(), Timeout: r.Timeout, NoWait: r.NoWait, Adopt: r.adopt,
+					Inputs: r.inputs(), Timeout: r.Timeout, NoWait: r.NoWait, Adopt: r.adopt, NoSchema: r.Chart.NoSchema,
 				})
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -176,7 +177,24 @@ func inspect(data []byte) (Archive, error) {
 	if len(missing) > 0 {
 		return Archive{}, fmt.Errorf("it depends on %s, which its charts/ folder lacks; run `helm dependency build` in the chart's folder", strings.Join(missing, " and "))
 	}
-	return Archive{SHA256: hash(data), Name: m.Name, Version: m.Version}, nil
+	return Archive{SHA256: hash(data), Name: m.Name, Version: m.Version, RemoteSchema: all.remoteSchema()}, nil
+}
+
+// outsideRef matches a reference to another document. Even a relative one may lead to a URL, by the schema's $id.
+var outsideRef = regexp.MustCompile(`"\$ref"\s*:\s*"[^#"]`)
+
+func (all files) remoteSchema() bool {
+	for name, data := range all {
+		if path.Base(name) == "values.schema.json" && outsideRef.Match(data) {
+			return true
+		}
+		if path.Base(path.Dir(name)) == "charts" && path.Ext(name) == ".tgz" {
+			if sub, err := unpack(data); err == nil && sub.remoteSchema() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // readAll reads a packed chart, or an index, up to a limit.

@@ -52,7 +52,11 @@ func public(address string) string {
 }
 
 // Archive is a packed chart on this machine. Name and Version are those of its Chart.yaml.
-type Archive struct{ Path, SHA256, Name, Version string }
+type Archive struct {
+	Path, SHA256, Name, Version string
+	// RemoteSchema says that helm may need the network to check values against the chart's schema.
+	RemoteSchema bool
+}
 
 // Asset names the archive to [assets.Source.File], so that it can be sent to a node. It has no URL.
 func (a Archive) Asset() assets.Asset {

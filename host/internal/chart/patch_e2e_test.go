@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/abi"
@@ -48,27 +49,78 @@ metadata: {name: second}
 	if again, err := Patch(archive, patches); err != nil || !bytes.Equal(again, patched) {
 		t.Errorf("a second time it gives other bytes, or %v", err)
 	}
-	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "web.tgz"), patched, 0o600))
-	cmd := exec.Command(filepath.Join(os.Getenv("SLIPWAY_BUNDLE"), "bin", "helm"), "template", "first", filepath.Join(dir, "web.tgz"))
-	cmd.Env, cmd.Stderr = []string{"HOME=" + dir}, t.Output()
-	output, err := cmd.Output()
-	check(t, err)
-
-	var got []string
-	for document := range strings.SplitSeq("\n"+string(output), "\n---\n") {
-		object, err := yaml.YAMLToJSON([]byte(document + "\n"))
-		if check(t, err); string(object) != "null" {
-			got = append(got, string(object))
-		}
-	}
+	got := render(t, patched)
 	const note = `"note":"{{ fail \"x\" }}\n$(y)"`
 	want := []string{
 		`{"kind":"Deployment","metadata":{"name":"first"},"spec":{"big":20000000,"list":["c"],` + note + `,"paused":false,"replicas":3,"text":"1"}}`,
 		`{"kind":"Deployment","metadata":{"name":"second"},"spec":{"list":["c"],` + note + `,"paused":false}}`,
 		`{"kind":"Service","metadata":{"name":"kept"},"spec":{"text":"---\n"}}`,
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	if !slices.Equal(got, want) {
+		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// render returns the objects that helm makes of a chart, as JSON, sorted.
+func render(t *testing.T, archive []byte) (got []string) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "web.tgz"), archive, 0o600))
+	cmd := exec.Command(filepath.Join(os.Getenv("SLIPWAY_BUNDLE"), "bin", "helm"), "template", "first", filepath.Join(dir, "web.tgz"))
+	cmd.Env, cmd.Stderr = []string{"HOME=" + dir}, t.Output()
+	output, err := cmd.Output()
+	check(t, err)
+
+	for document := range strings.SplitSeq("\n"+string(output), "\n---\n") {
+		object, err := yaml.YAMLToJSON([]byte(document + "\n"))
+		if check(t, err); string(object) != "null" {
+			got = append(got, string(object))
+		}
+	}
+	slices.Sort(got)
+	return got
+}
+
+func TestE2EHelmRendersWhatIsAddedToPods(t *testing.T) {
+	archive, err := files{
+		"Chart.yaml":          []byte(chartYAML("web", "1.0.0")),
+		"templates/NOTES.txt": []byte("kind: Deployment"),
+		"templates/_node.tpl": []byte(`{{ define "node" }}{kind: DaemonSet, spec: {template: {metadata: {annotations: null}, spec: {initContainers: null, containers: [{name: a}]}}}}{{ end }}`),
+		"templates/node.yaml": []byte(`{{ include "node" . }}`),
+		"templates/off.yml":   []byte(`{{ define "unused" }}{{ end }}`),
+		"templates/in/all.yaml": []byte(`kind: Deployment
+spec:
+  unset: {{ .Values.unset }}
+  template:
+    metadata: {annotations: {sum: {{ include (print $.Template.BasePath "/node.yaml") . | sha256sum | len }} }}
+    spec:
+      volumes: [{name: own}]
+      initContainers: [{name: a}]
+      containers: [{name: b, envFrom: [{prefix: own}], volumeMounts: [{name: own}]}]
+---
+kind: Service
+`),
+		"charts/db/Chart.yaml":        []byte(chartYAML("db", "1.0.0")),
+		"charts/db/templates/db.yaml": []byte(`{kind: StatefulSet, spec: {template: {metadata: {}, spec: {containers: [{name: {{ .Chart.Name }} }]}}}}`),
+	}.pack()
+	check(t, err)
+	added, err := AddToPods(archive, &PodAdditions{
+		Annotations: map[string]string{"note": "{{ fail \"x\" }}`"}, Volumes: []corev1.Volume{{Name: "cas"}},
+		EnvFrom: []corev1.EnvFromSource{{Prefix: "ours"}}, VolumeMounts: []corev1.VolumeMount{{Name: "cas", MountPath: "/cas"}},
+	})
+	check(t, err)
+	got := render(t, added)
+	const note, mount = `"note":"{{ fail \"x\" }}` + "`\"", `{"mountPath":"/cas","name":"cas"}`
+	container := func(name string) string {
+		return `[{"envFrom":[{"prefix":"ours"}],"name":"` + name + `","volumeMounts":[` + mount + `]}]`
+	}
+	want := []string{
+		`{"kind":"DaemonSet","spec":{"template":{"metadata":{"annotations":{` + note + `}},"spec":{"containers":` + container("a") + `,"initContainers":null,"volumes":[{"name":"cas"}]}}}}`,
+		`{"kind":"Deployment","spec":{"template":{"metadata":{"annotations":{` + note + `,"sum":64}},"spec":{"containers":[{"envFrom":[{"prefix":"ours"},{"prefix":"own"}],"name":"b",` +
+			`"volumeMounts":[` + mount + `,{"name":"own"}]}],"initContainers":` + container("a") + `,"volumes":[{"name":"cas"},{"name":"own"}]}},"unset":null}}`,
+		`{"kind":"Service"}`,
+		`{"kind":"StatefulSet","spec":{"template":{"metadata":{"annotations":{` + note + `}},"spec":{"containers":` + container("db") + `,"volumes":[{"name":"cas"}]}}}}`,
+	}
+	if !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }

@@ -128,7 +128,7 @@ func (h *helm) install(ctx context.Context) error {
 	// Without --reset-values, dropping the last value would keep them all.
 	return h.change(ctx, "upgrade", chart, "--install", "--values="+values, "--reset-values",
 		"--labels="+OwnerLabel+"="+h.order.Job.Owner, "--description="+h.Inputs, "--take-ownership="+strconv.FormatBool(h.Adopt),
-		"--server-side=true", "--force-conflicts", wait, "--wait-for-jobs", "--hide-notes")
+		"--server-side=true", "--force-conflicts", wait, "--wait-for-jobs", "--hide-notes", "--skip-schema-validation="+strconv.FormatBool(h.NoSchema))
 }
 
 // change runs a command on the release.

@@ -81,6 +81,8 @@ type Release struct {
 	NoWait bool `json:"no_wait,omitempty"`
 	// Adopt takes over objects that exist already.
 	Adopt bool `json:"adopt,omitempty"`
+	// NoSchema leaves the values unchecked against the chart's schema.
+	NoSchema bool `json:"no_schema,omitempty"`
 }
 
 // ID is "namespace/name".
