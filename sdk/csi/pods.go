@@ -1,0 +1,83 @@
+package csi
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+func sidecar(name, version string, args ...string) Object {
+	return Object{
+		"name": name, "image": "registry.k8s.io/sig-storage/" + name + ":" + version,
+		"args": append([]string{"--csi-address=" + socketPath}, args...), "volumeMounts": []Object{mount("socket", socketDir)},
+	}
+}
+
+func mount(volume, path string) Object { return Object{"name": volume, "mountPath": path} }
+
+func hostPath(volume, path string) Object {
+	return Object{"name": volume, "hostPath": Object{"path": path, "type": "DirectoryOrCreate"}}
+}
+
+func (d Driver) controller() Object {
+	const elect, patience = "--leader-election", "--timeout=2m"
+	sidecars := []Object{sidecar("csi-provisioner", "v6.1.0", append([]string{elect, patience}, d.ProvisionerArgs...)...)}
+	if d.Attaches {
+		// By default it would list the account's volumes every minute.
+		sidecars = append(sidecars, sidecar("csi-attacher", "v4.10.0", elect, patience, "--reconcile-sync=30m"))
+	}
+	if d.Grows {
+		sidecars = append(sidecars, sidecar("csi-resizer", "v2.0.0", elect, patience, "--handle-volume-inuse-error=false"))
+	}
+	driver := Object{"volumeMounts": []Object{mount("socket", socketDir)}}
+	return d.Controller.workload("Deployment", d.controllerName(), driver, sidecars, []Object{{"name": "socket", "emptyDir": Object{}}}, Object{
+		"serviceAccountName": d.controllerName(), "priorityClassName": "system-cluster-critical",
+		"tolerations": []Object{{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}},
+	})
+}
+
+func (d Driver) controllerName() string { return d.Prefix + "-controller" }
+
+func (d Driver) node() Object {
+	own := kubeletDir + "/plugins/" + d.Name
+	registrar := sidecar("csi-node-driver-registrar", "v2.15.0", "--kubelet-registration-path="+own+"/csi.sock")
+	registrar["volumeMounts"] = []Object{mount("socket", socketDir), mount("registry", "/registration")}
+	driver := Object{"securityContext": Object{"privileged": true}, "volumeMounts": []Object{
+		mount("socket", socketDir), mount("devices", "/dev"), {"name": "kubelet", "mountPath": kubeletDir, "mountPropagation": "Bidirectional"},
+	}}
+	volumes := []Object{hostPath("socket", own), hostPath("registry", kubeletDir+"/plugins_registry"), hostPath("kubelet", kubeletDir), hostPath("devices", "/dev")}
+	return d.Node.workload("DaemonSet", d.Prefix+"-node", driver, []Object{registrar}, volumes, Object{
+		"automountServiceAccountToken": false, "hostNetwork": true, "priorityClassName": "system-node-critical",
+		"tolerations": []Object{{"operator": "Exists"}},
+	})
+}
+
+// workload completes the driver's container and the pod's spec.
+func (p Pod) workload(kind, name string, driver Object, sidecars, volumes []Object, spec Object) Object {
+	var env, mounts []Object
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		env = append(env, Object{"name": name, "value": p.Env[name]})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {
+		env = append(env, Object{"name": name, "valueFrom": Object{"secretKeyRef": p.SecretEnv[name]}})
+	}
+	for i, path := range p.HostPaths {
+		volume := fmt.Sprint("host-", i)
+		volumes, mounts = append(volumes, hostPath(volume, path)), append(mounts, mount(volume, path))
+	}
+	for i, path := range slices.Sorted(maps.Keys(p.Secrets)) {
+		volume := fmt.Sprint("secret-", i)
+		volumes, mounts = append(volumes, Object{"name": volume, "secret": Object{"secretName": p.Secrets[path]}}), append(mounts, mount(volume, path))
+	}
+	given, _ := driver["volumeMounts"].([]Object)
+	maps.Copy(driver, Object{"name": "driver", "image": p.Image, "args": p.Args, "env": env, "volumeMounts": append(given, mounts...)})
+	if p.Init != nil {
+		spec["initContainers"] = []Object{{"name": "prepare", "image": p.Image, "command": p.Init, "volumeMounts": mounts}}
+	}
+	spec["containers"], spec["volumes"] = append([]Object{driver}, sidecars...), volumes
+	maps.Copy(spec, p.Spec)
+	labels := Object{"app": name}
+	return object("apps/v1", kind, name, Object{"spec": Object{
+		"selector": Object{"matchLabels": labels}, "template": Object{"metadata": Object{"labels": labels}, "spec": spec},
+	}})
+}
