@@ -143,6 +143,9 @@ func (v value) packageName() string {
 
 var sysctlName = regexp.MustCompile(`^\w[\w-]*(\.[\w-]+)+$`)
 
+// podSysctls are those that a node sets to 1. The first two are one setting.
+var podSysctls = []string{"net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding", "net.bridge.bridge-nf-call-iptables"}
+
 // readSysctls takes a name with or without quotes, though TOML makes tables of the latter.
 func (n *Node) readSysctls(table value, prefix string) {
 	for name, v := range table.entries() {
@@ -166,7 +169,7 @@ func (n *Node) readSysctls(table value, prefix string) {
 			v.fail("is set twice", "remove one")
 		case strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
 			v.fail("holds a line break or another control character", "write it on one line")
-		case text != "1" && (name == "net.ipv4.ip_forward" || name == "net.bridge.bridge-nf-call-iptables"):
+		case text != "1" && slices.Contains(podSysctls, name):
 			v.fail("pods' traffic needs this to be 1", "remove it")
 		case n.Sysctls == nil:
 			n.Sysctls = map[string]string{name: text}

@@ -28,7 +28,7 @@ func (r *reader) checkNodes(c *Cluster) {
 		}
 		for _, file := range node.Files {
 			if host, ok := strings.CutPrefix(path.Dir(file.Path), "/etc/containerd/certs.d/"); ok && path.Base(file.Path) == "hosts.toml" {
-				if _, listed := c.Registries[host]; listed {
+				if registry := c.Registries[host]; registry.PlainHTTP || len(registry.Mirrors) > 0 {
 					r.add(file.Content.Key, "Slipway writes this file for [registries."+quote(host)+"]", "keep one of the two")
 				}
 			}

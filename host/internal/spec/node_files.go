@@ -31,7 +31,7 @@ type NodeUnit struct {
 
 // reservedPaths are Slipway's and kubeadm's, with all below them. They are patterns of [path.Match].
 var reservedPaths = []string{
-	"/etc/slipway", "/var/lib/slipway", "/etc/containerd/config.toml", "/etc/ssh/ssh_host_ed25519_key*", "/var/lib/etcd",
+	"/etc/slipway", "/etc/slipway-host", "/var/lib/slipway", "/etc/containerd/config.toml", "/etc/ssh/ssh_host_ed25519_key*", "/var/lib/etcd",
 	"/etc/kubernetes/admin.conf", "/etc/kubernetes/super-admin.conf", "/etc/kubernetes/*kubelet.conf",
 	"/etc/kubernetes/controller-manager.conf", "/etc/kubernetes/scheduler.conf",
 	"/etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/manifests/kube-apiserver.yaml",

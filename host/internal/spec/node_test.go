@@ -78,6 +78,15 @@ password = { from_env = "UNSET" }
 	expect(t, err, `10: registries."cache.test:5000".password: the variable UNSET is not set`)
 }
 
+func TestALoginGoesWithTheUsersOwnHostsFile(t *testing.T) {
+	inEmptyFolder(t)
+	c := mustLoad(t, head+`
+registries."a.test" = { user = "me", password = "secret" }
+node.files = [{ path = "/etc/containerd/certs.d/a.test/hosts.toml", content = "client = '/etc/client.pem'" }]
+`)
+	equal(t, []string{c.Registries["a.test"].Login.User.Text, c.Node.Files[0].Path}, []string{"me", "/etc/containerd/certs.d/a.test/hosts.toml"})
+}
+
 func TestProblemsOfNodesProxiesAndRegistries(t *testing.T) {
 	inEmptyFolder(t)
 	const private = "-----BEGIN PRIVATE KEY-----\nY2FuYXJ5\n-----END PRIVATE KEY-----\n"
@@ -99,6 +108,7 @@ func TestProblemsOfNodesProxiesAndRegistries(t *testing.T) {
 		{`node.sysctls.vm.a = "1\nvm.b = 2"`, "node.sysctls.vm.a: holds a line break"},
 		{"node.sysctls = { 'vm.a' = 1, vm.a = 2 }", "node.sysctls...: is set twice"},
 		{"node.sysctls.net.ipv4.ip_forward = 0", "node.sysctls.net.ipv4.ip_forward: pods' traffic"},
+		{"node.sysctls.net.ipv4.conf.all.forwarding = 0", "node.sysctls.net.ipv4.conf.all.forwarding: pods' traffic"},
 		{"node.commands = [[]]", "node.commands[0]: names no program"},
 		{"node.commands = ['a', 'a']", "node.commands[1]: is listed twice"},
 		{"node.files = ['/a']", "node.files[0]: must be a table"},
@@ -111,6 +121,7 @@ func TestProblemsOfNodesProxiesAndRegistries(t *testing.T) {
 		{at("etc/a"), "node.files[0].path: ...not the whole path"},
 		{at("/etc/x/../slipway/relay.json"), "node.files[0].path: ...not the whole path"},
 		{at("/etc/slipway/relay.json"), "node.files[0].path: Slipway relies on"},
+		{at("/etc/slipway-host"), "node.files[0].path: Slipway relies on"},
 		{at("/etc/kubernetes/pki/ca.key"), "node.files[0].path: Slipway relies on"},
 		{at("/home/admin/.ssh/authorized_keys"), "node.files[0].path: could shut Slipway out"},
 		{at("/etc/containerd/certs.d/a.test/hosts.toml") + "\nregistries.'a.test'.plain_http = true", "node.files[0].content: Slipway writes this file"},

@@ -26,7 +26,7 @@ var Paths = []string{
 
 // Patterns match more that it deletes, under names that only Slipway or a pod network uses.
 var Patterns = []string{
-	"/etc/systemd/system/slipway-*.service", "/etc/sysctl.d/90-slipway-*", "/etc/modules-load.d/90-slipway-*",
+	"/etc/systemd/system/slipway-*.service", "/etc/sysctl.d/zy-slipway-*", "/etc/modules-load.d/zy-slipway-*",
 	"/var/log/slipway-genesis*", "/run/slipway-*", "/run/cni-ipam", "/run/netns/cni-*",
 	"/run/flannel", "/run/calico", "/run/cilium", "/sys/fs/bpf/cilium", "/sys/fs/bpf/tc/globals/cilium_*",
 }

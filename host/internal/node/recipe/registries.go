@@ -25,6 +25,9 @@ func serverOf(registry string) string {
 }
 
 func (n Node) withRegistryFiles(steps []protocol.Step) ([]protocol.Step, error) {
+	if n.Role == abi.RoleBastion {
+		return steps, nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(n.Registries)) {
 		if registry := n.Registries[name]; registry.PlainHTTP || len(registry.Mirrors) > 0 {
 			content, err := hostsFile(name, registry)

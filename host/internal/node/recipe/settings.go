@@ -113,6 +113,9 @@ func (n Node) settings() (files, rest []protocol.Step, err error) {
 	if files, err = n.withRegistryFiles(files); err != nil {
 		return nil, nil, err
 	}
+	if hasUnwatchedUnitFile(want) {
+		rest = append(rest, always("reload systemd", "systemctl", "daemon-reload"))
+	}
 	if len(want.Packages) > 0 {
 		rest = append(rest, protocol.Step{NodeTask: abi.NodeTask{Name: "install the packages of [node]", Packages: want.Packages}})
 	}
@@ -130,6 +133,18 @@ func (n Node) settings() (files, rest []protocol.Step, err error) {
 		rest = append(rest, protocol.Step{NodeTask: abi.NodeTask{Name: "run " + CommandName(args), Command: &abi.Command{Args: args}}})
 	}
 	return revocable(files...), revocable(rest...), nil
+}
+
+// hasUnwatchedUnitFile reports whether a unit's file can change with no restart, which would
+// have had systemd read it. The service that a timer starts is such a one.
+func hasUnwatchedUnitFile(want state.Node) bool {
+	watched := slices.Concat(want.KubeletFiles, want.ContainerdFiles)
+	for _, unit := range want.Units {
+		watched = append(watched, unit.Files...)
+	}
+	return slices.ContainsFunc(want.Files, func(file state.File) bool {
+		return strings.HasPrefix(file.Path, "/etc/systemd/system/") && !slices.ContainsFunc(watched, func(other state.File) bool { return other.Path == file.Path })
+	})
 }
 
 func (n Node) userKernel() (*abi.Kernel, error) {

@@ -153,3 +153,13 @@ func TestServersOnAnyAddressAreReachedDirectly(t *testing.T) {
 		}
 	}
 }
+
+func TestABastionGetsNoMirrors(t *testing.T) {
+	for role, want := range map[abi.Role]bool{abi.RoleWorker: true, abi.RoleBastion: false} {
+		node := newNode(role)
+		node.Registries = map[string]state.Registry{"old.test": {PlainHTTP: true}}
+		if got := strings.Contains(document(must(node.Configure())), hostsDir); got != want {
+			t.Errorf("a %s has containerd's files: %v", role, got)
+		}
+	}
+}

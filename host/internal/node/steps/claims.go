@@ -167,6 +167,8 @@ func (c claims) giveUp(ctx context.Context, one claim) error {
 				c.log.Printf("%s: it keeps its value until the next boot: %v", c.step.Name, err)
 			}
 		}
+		// The value may be from before the node was set up, and forwarding has more than one name.
+		return c.keepNodeSysctls()
 	case claimCommand:
 		return job{c.runner, protocol.Step{NodeTask: abi.NodeTask{Name: one.Name}}}.forget()
 	case claimTrust:

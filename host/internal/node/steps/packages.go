@@ -85,7 +85,8 @@ func (apt) install(ctx context.Context, j job, names []string) error {
 	}
 	err := j.exec(ctx, append([]string{
 		"apt-get", "install", "--yes", "--quiet", "--no-install-recommends", "--no-upgrade",
-		"--option=DPkg::Lock::Timeout=60", "--option=DPkg::Options::=--force-confold", "--",
+		// Without the first, a name with a dot that no package has is a regular expression, and all that match it are installed.
+		"--option=APT::Cmd::Pattern-Only=true", "--option=DPkg::Lock::Timeout=60", "--option=DPkg::Options::=--force-confold", "--",
 	}, names...)...)
 	if err != nil && strings.Contains(err.Error(), "dpkg was interrupted") {
 		_ = j.exec(ctx, "dpkg", "--configure", "--pending", "--force-confold") // if it fails, so does the next attempt

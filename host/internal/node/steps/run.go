@@ -66,6 +66,7 @@ func Run(ctx context.Context, root string, fromHost io.Reader, toHost io.Writer)
 		return fmt.Errorf("reading the plan: %w", err)
 	}
 
+	resetUmask()
 	r.secrets.Add(r.plan.Secrets...)
 	for _, variable := range r.plan.Env {
 		name, value, _ := strings.Cut(variable, "=")
@@ -141,8 +142,10 @@ func (r *runner) emit(event protocol.Event) {
 
 func (r *runner) report(event graph.Event) {
 	if event.Status == graph.Failed {
-		r.log.Printf("%s: failed: %v", event.Task, event.Err)
-		r.emit(protocol.Event{Failed: event.Task, Error: event.Err.Error()})
+		// It may quote a unit's journal, and only an apply knows the secrets on the host's side.
+		cause := string(r.secrets.Known([]byte(event.Err.Error())))
+		r.log.Printf("%s: failed: %s", event.Task, cause)
+		r.emit(protocol.Event{Failed: event.Task, Error: cause})
 	}
 }
 

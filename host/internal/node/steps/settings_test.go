@@ -11,9 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/node/footprint"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/state"
@@ -81,7 +83,7 @@ func TestSettingsAreMadeOnceAndTakenBack(t *testing.T) {
 	}
 	m.configure(settings)
 	m.expectCalls("update-ca-certificates --fresh", "apt-get update --quiet",
-		"apt-get install --yes --quiet --no-install-recommends --no-upgrade --option=DPkg::Lock::Timeout=60 --option=DPkg::Options::=--force-confold -- htop",
+		"apt-get install --yes --quiet --no-install-recommends --no-upgrade --option=APT::Cmd::Pattern-Only=true --option=DPkg::Lock::Timeout=60 --option=DPkg::Options::=--force-confold -- htop",
 		"systemctl enable --quiet --no-reload app.service", "systemctl daemon-reload", "systemctl restart app.service", "configure one", "configure two")
 	m.expectFile("etc/theirs.conf", hostile)
 	m.expectFile("etc/link.conf", "\xff\x00binary")
@@ -215,5 +217,82 @@ func TestABrokenMarkCostsNoOtherKey(t *testing.T) {
 	const text = blockStart + "\nslipway's key\n" + blockStart + "\nold\n" + blockEnd + "\nadded later\n"
 	if got, want := withBlock(text, "", nil), blockStart+"\nslipway's key\nadded later\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func forwarding() protocol.Plan {
+	return planOf(protocol.Step{NodeTask: abi.NodeTask{Name: "kernel", Kernel: &abi.Kernel{Sysctls: map[string]string{"net.ipv4.ip_forward": "1"}}}})
+}
+
+func TestDroppingASysctlLeavesTheNodeForwarding(t *testing.T) {
+	for _, name := range []string{"net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding"} {
+		m := newMachine(t)
+		// The kernel has one setting under both names.
+		m.write("proc/sys/net/ipv4/conf/all/.keep", "")
+		check(os.Symlink("../../ip_forward", m.path("proc/sys/net/ipv4/conf/all/forwarding")))
+		m.configure(state.Node{Sysctls: map[string]string{name: "1"}})
+		m.succeeds(forwarding())
+		m.configure(state.Node{})
+		m.expectFile("proc/sys/net/ipv4/ip_forward", "1")
+	}
+}
+
+func TestAtBootTheSystemsSysctlsComeFirstAndTheUsersLast(t *testing.T) {
+	m := usedMachine(t, "debian")
+	// A hardened server switches forwarding off here.
+	m.write("etc/sysctl.d/99-sysctl.conf", "theirs\n")
+	m.succeeds(forwarding())
+	m.configure(state.Node{Sysctls: map[string]string{"vm.swappiness": "1"}})
+	var read string
+	for _, file := range must(filepath.Glob(m.path("etc/sysctl.d/*.conf"))) {
+		read += string(must(os.ReadFile(file)))
+	}
+	if read != "theirs\nnet.ipv4.ip_forward = 1\nvm.swappiness = 1\n" {
+		t.Errorf("systemd would read:\n%s", read)
+	}
+
+	m.succeeds(recipe.Strip())
+	for _, pattern := range footprint.Patterns {
+		for _, file := range must(filepath.Glob(m.path(pattern))) {
+			check(os.Remove(file))
+		}
+	}
+	if left := m.snapshot(); strings.Contains(left, "slipway-") {
+		t.Errorf("a reset would leave:\n%s", left)
+	}
+}
+
+func TestSystemdRereadsTheServiceThatATimerStarts(t *testing.T) {
+	m := newMachine(t)
+	timer := state.File{Path: "/etc/systemd/system/job.timer", Content: "[Timer]"}
+	settings := state.Node{
+		Files: []state.File{{Path: "/etc/systemd/system/job.service", Content: "[Service]"}, timer},
+		Units: []state.Unit{{Name: "job.timer", Files: []state.File{timer}}},
+	}
+	m.configure(settings)
+	m.write("calls", "")
+	settings.Files[0].Content = "[Service]\nNice=1"
+	m.configure(settings)
+	m.expectCalls("systemctl daemon-reload")
+}
+
+func TestAUnitsJournalCannotShowASecret(t *testing.T) {
+	m := newMachine(t)
+	m.write("hook-systemctl", `[ "$1" != restart ] || exit 1`)
+	const secret = "the journal's last line"
+	failure := m.fails(must(configured(state.Node{
+		Files: []state.File{{Path: "/etc/token", Content: secret, Secret: true}}, Units: []state.Unit{{Name: "app.service"}},
+	}).Configure()), "the log of app.service ends:", "[redacted]")
+	if log := string(must(os.ReadFile(m.path(protocol.LogPath)))); strings.Contains(log+failure, secret) {
+		t.Errorf("the secret is in:\n%s\n%s", log, failure)
+	}
+}
+
+func TestTheLoginsUmaskHasNoSay(t *testing.T) {
+	m := newMachine(t)
+	defer syscall.Umask(syscall.Umask(0o077))
+	m.configure(state.Node{Files: []state.File{{Path: "/etc/app/config"}}})
+	if mode := must(os.Stat(m.path("etc/app"))).Mode().Perm(); mode != 0o755 {
+		t.Errorf("a file that all may read is in a folder with the mode %o", mode)
 	}
 }

@@ -38,7 +38,7 @@ func TestEachStepChecksBeforeItChanges(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"etc/app/config": "text", "bin/tool": "binary", "opt/a": "a", "opt/b": "(none)", "etc/systemd/system/app.service": "[Unit]",
-		"proc/sys/net/ipv4/ip_forward": "1", "etc/sysctl.d/90-slipway-kernel.conf": "net.ipv4.ip_forward = 1\n", "etc/modules-load.d/90-slipway-kernel.conf": "overlay\n",
+		"proc/sys/net/ipv4/ip_forward": "1", "etc/sysctl.d/zy-slipway-kernel.conf": "net.ipv4.ip_forward = 1\n", "etc/modules-load.d/zy-slipway-kernel.conf": "overlay\n",
 	} {
 		m.expectFile(name, want)
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,13 +84,20 @@ func (r *runner) sysctlPath(key string) string {
 	return r.path("/proc/sys", strings.ReplaceAll(key, ".", "/"))
 }
 
-// files make the settings last. The user's own are read after the system's, which go up to 99.
+// Files of kernel settings are read in the order of their names. The system's go up to 99,
+// where a hardened one switches forwarding off; then come those that the node needs, and then the user's.
+const (
+	nodeKernelFile = "zy-slipway-"
+	userKernelFile = "zz-slipway-"
+)
+
+// files make the settings last.
 func (k kernel) files() (modules, sysctls string) {
-	order := "90"
+	prefix := nodeKernelFile
 	if k.step.Revocable {
-		order = "zz"
+		prefix = userKernelFile
 	}
-	name := order + "-slipway-" + regexp.MustCompile(`\W+`).ReplaceAllString(k.step.Name, "-") + ".conf"
+	name := prefix + regexp.MustCompile(`\W+`).ReplaceAllString(k.step.Name, "-") + ".conf"
 	return "/etc/modules-load.d/" + name, "/etc/sysctl.d/" + name
 }
 
@@ -123,4 +131,20 @@ func (k kernel) apply(ctx context.Context, _ string) error {
 		return err
 	}
 	return k.writeStamp()
+}
+
+// keepNodeSysctls gives the sysctls that the node itself needs their values again.
+func (r *runner) keepNodeSysctls() (failures error) {
+	files, _ := filepath.Glob(r.path("/etc/sysctl.d", nodeKernelFile+"*.conf")) // the pattern is sound
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		failures = errors.Join(failures, err)
+		for line := range strings.Lines(string(text)) {
+			key, value, found := strings.Cut(strings.TrimSpace(line), " = ")
+			if now, err := os.ReadFile(r.sysctlPath(key)); found && err == nil && !slices.Equal(strings.Fields(string(now)), strings.Fields(value)) {
+				failures = errors.Join(failures, os.WriteFile(r.sysctlPath(key), []byte(value), 0o644))
+			}
+		}
+	}
+	return failures
 }
