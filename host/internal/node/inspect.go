@@ -39,7 +39,7 @@ type Inspection struct {
 }
 
 // The script changes nothing, and uses only what a minimal system has. Each line
-// starts with its meaning, so whatever a profile prints is passed over.
+// starts with its meaning.
 const inspectionScript = `
 echo
 say() { sed "s|^|$1 |"; echo; }
@@ -70,11 +70,16 @@ func (c *Conn) Inspect(ctx context.Context) (Inspection, error) {
 		return Inspection{}, err
 	}
 	stderr.Reset()
-	if status, err := c.Shell(ctx, c.asRoot("true"), nil, nil, &stderr); err != nil {
+	var greeting bytes.Buffer
+	if status, err := c.Shell(ctx, c.asRoot("true"), nil, &greeting, &stderr); err != nil {
 		return Inspection{}, err
 	} else if status != 0 {
 		return Inspection{}, Refusal{error: fmt.Errorf("the user %s cannot run a command as root (%s); install sudo and give it the rule `%[1]s ALL=(ALL) NOPASSWD: ALL`, or log in as root",
 			c.client.User(), strings.Join(strings.Fields(stderr.String()), " "))}
+	} else if greeting.Len() > 0 {
+		// It would be taken for part of every answer, the mark's among them.
+		return Inspection{}, Refusal{error: fmt.Errorf("the login of the user %s prints %.60q before any command; have its shell's start-up files print only to a terminal, and give its key no forced command",
+			c.client.User(), strings.TrimSpace(greeting.String()))}
 	}
 	began := time.Now()
 	if err := c.script(ctx, nil, &output, inspectionScript, append([]string{footprint.Mark}, footprint.Telltales()...)...); err != nil {

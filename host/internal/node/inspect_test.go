@@ -3,6 +3,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -52,5 +53,16 @@ func TestASlowAnswerIsNoSkew(t *testing.T) {
 	}
 	if _, err := parseInspection("Please login as the user \"ubuntu\".\n", began, ended); err == nil {
 		t.Error("a forced command passed for the checks")
+	}
+}
+
+// What it prints would be taken for part of the mark, and a reset would pass the server over.
+func TestALoginThatPrintsIsRefused(t *testing.T) {
+	s := newServer(t)
+	s.login.User = "admin"
+	s.program(t, "sudo", `echo Welcome to the rack; shift 2; exec "$@"`)
+	_, err := s.dial(t).Inspect(t.Context())
+	if _, refused := errors.AsType[Refusal](err); !refused || !strings.Contains(err.Error(), `"Welcome to the rack"`) {
+		t.Errorf("got %v", err)
 	}
 }
