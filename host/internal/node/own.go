@@ -34,6 +34,8 @@ type Refusal struct {
 	error
 	// HostKey says that the server is not the one that was expected.
 	HostKey bool
+	// Untried says that a file on this computer is at fault, so nothing was learnt of the server.
+	Untried bool
 }
 
 func (r Refusal) Unwrap() error { return r.error }
@@ -42,11 +44,11 @@ func (r Refusal) Unwrap() error { return r.error }
 func Meet(ctx context.Context, login Login) (*Conn, ServerKey, error) {
 	trust, err := newTrust(login.Address, *login.Own)
 	if err != nil {
-		return nil, ServerKey{}, Refusal{error: err}
+		return nil, ServerKey{}, Refusal{error: err, Untried: true}
 	}
 	keys, err := findIdentities(login.Own.KeyFile)
 	if err != nil {
-		return nil, ServerKey{}, Refusal{error: err}
+		return nil, ServerKey{}, Refusal{error: err, Untried: true}
 	}
 	defer keys.close()
 	// An agent that waits for its user would otherwise outlast any deadline.

@@ -117,14 +117,14 @@ func (t *trust) check(_ string, _ net.Addr, key ssh.PublicKey) error {
 		if key = certificate.Key; verdict != nil {
 			plain := t.ask(key)
 			if _, unlisted := errors.AsType[*knownhosts.KeyError](plain); unlisted && len(t.entries) == 0 {
-				return Refusal{fmt.Errorf("its host certificate is not accepted: %w; have it issued anew for %s", verdict, t.address), true}
+				return Refusal{error: fmt.Errorf("its host certificate is not accepted: %w; have it issued anew for %s", verdict, t.address), HostKey: true}
 			}
 			verdict = plain
 		}
 	}
 	if verdict != nil {
 		if err := t.judgeUnlisted(key, verdict); err != nil {
-			return Refusal{err, true}
+			return Refusal{error: err, HostKey: true}
 		}
 	}
 	t.shown.Store(&ServerKey{Line: strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))), Listed: verdict == nil})

@@ -60,6 +60,12 @@ func (s Sighting) Refused() bool {
 	return refused
 }
 
+// Untried reports whether the failure says nothing of the server, which was never asked.
+func (s Sighting) Untried() bool {
+	refusal, _ := errors.AsType[node.Refusal](s.Err)
+	return s.Behind || refusal.Untried
+}
+
 // Sight looks at the hosts' servers, each once. It is the only login that meets unknown host keys.
 func (t *Tunnels) Sight(ctx context.Context, hosts []*state.Host) map[*state.Host]Sighting {
 	type way struct{ login, bastion state.Access }
