@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +36,8 @@ func (c *Cluster) RenewCertificates(ctx context.Context, options ChangeOptions) 
 		return nil, err
 	}
 	r := o.planRenewal(ctx)
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	if err := cmp.Or(ctx.Err(), r.changedKeys); err != nil {
+		return nil, safe(err)
 	}
 	if err := o.confirm(r.plan); err != nil {
 		return r.plan, err
@@ -49,13 +50,18 @@ type renewal struct {
 	plan                   *Plan
 	down, serving, workers []*state.Machine
 	passedOver             error
+	// changedKeys names the existing servers that are not the ones expected.
+	changedKeys error
 }
 
 func (o *operation) planRenewal(ctx context.Context) *renewal {
 	r := &renewal{plan: &Plan{Changes: []Change{}}}
 	o.nodes.LocateWorkers(ctx)
 	for _, found := range readCertificates(ctx, o.state, o.nodes.Tunnels(), joinedNodes(o.state)) {
+		refusal, _ := errors.AsType[node.Refusal](found.err)
 		switch m := found.machine; {
+		case refusal.HostKey:
+			r.changedKeys = errors.Join(r.changedKeys, fmt.Errorf("nothing was changed, since %s is not the server that was expected: %w", m.Name, found.err))
 		case found.err != nil:
 			r.plan.Warnings = append(r.plan.Warnings, printable(fmt.Sprintf("%s is passed over: %v", m.Name, safe(found.err))))
 			r.passedOver = errors.Join(r.passedOver, fmt.Errorf("%s was passed over: %w; start it and renew again, or let `slipway heal` replace it", m.Name, found.err))

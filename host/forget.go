@@ -93,7 +93,7 @@ func (c *Cluster) checkForgettable(ctx context.Context, s *state.State, name str
 	tunnels := tunnelsOf(s)
 	defer tunnels.Close()
 	switch seen := tunnels.Sight(ctx, []*state.Host{machine.Host})[machine.Host]; {
-	case seen.Behind:
+	case seen.Untried():
 		return fmt.Errorf("%w; without it there is no telling whether %s is lost", seen.Err, name)
 	case seen.Err == nil && seen.Mark == provision.MarkOf(s.Cluster, name):
 		return fmt.Errorf("%s answers, so it can be drained and reset; drop it from hosts and run `slipway apply`, or use `slipway replace %[1]s`", name)
