@@ -6,6 +6,10 @@ import "encoding/json"
 // with its cloud's storage driver, in [AddonsResponse].
 const KeyCSI CommonKey = "csi"
 
+// KeyCSIChart stands for csi.version and csi.values. It is for a plugin whose
+// storage driver is a chart, and not just manifests.
+const KeyCSIChart CommonKey = "csi.chart"
+
 // AddonsRequest asks for what the cloud needs in the cluster besides its CCM.
 // The export belongs to [InterfaceCCM], and a module that lacks it offers nothing.
 type AddonsRequest struct {
@@ -18,8 +22,8 @@ type AddonsRequest struct {
 // AddonsResponse is installed in the order of its members, once pods can run.
 type AddonsResponse struct {
 	Secrets []Secret `json:"secrets,omitempty"`
-	// Charts are installed one after another. With [Cluster.CSI] the last is the
-	// storage driver, to which the user's csi.version and csi.values apply.
+	// Charts are installed one after another. With [KeyCSIChart] the last is
+	// the storage driver, to which the user's csi.version and csi.values apply.
 	Charts []Chart `json:"charts,omitempty"`
 	// Manifests are Kubernetes objects. Those of a namespaced kind must name
 	// their namespace.

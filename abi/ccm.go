@@ -89,6 +89,7 @@ const (
 const (
 	PartAuthURL                     SecretPart = "auth_url"
 	PartRegion                      SecretPart = "region"
+	PartInterface                   SecretPart = "interface"
 	PartProjectID                   SecretPart = "project_id"
 	PartUserID                      SecretPart = "user_id"
 	PartPassword                    SecretPart = "password"

@@ -17,6 +17,8 @@ type Manifest struct {
 	// Supports lists the common keys of the cluster file that the plugin acts
 	// on. A file that sets any other is refused.
 	Supports []CommonKey `json:"supports,omitempty"`
+	// Lacks may say why a common key is not supported. The refusal shows it.
+	Lacks map[CommonKey]string `json:"lacks,omitempty"`
 	// Requires lists the host features without which the plugin cannot work.
 	Requires []Feature `json:"requires,omitempty"`
 	// Config describes the [cloud] table, and PoolConfig each pool's own.

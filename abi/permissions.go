@@ -113,8 +113,11 @@ type Rule struct {
 	Rate    *Rate    `json:"rate,omitempty"`
 	Methods []string `json:"methods,omitempty"`
 	// Path is matched below the base URL, segment by segment: "*" stands for
-	// one segment, and a final "**" for any number.
+	// one segment, "*:verb" for one that ends in ":verb", and a final "**" for any
+	// number. Under [SchemeGoogle] a POST to a verb needs a rule that names it.
 	Path string `json:"path,omitempty"`
 	// Read is the plugin's claim that a POST changes nothing.
 	Read bool `json:"read,omitempty"`
+	// Serial has the host send this rule's requests one at a time.
+	Serial bool `json:"serial,omitempty"`
 }

@@ -33,6 +33,9 @@ type Provider struct {
 	FormerPool string
 	// UserDataLimit is the most bytes of decoded user data that the cloud takes.
 	UserDataLimit int
+	// RequestsPerMachine, unless zero, replaces the ceiling of 6 for an apply and a
+	// destroy. It is for a cloud that polls and tags only one thing at a time.
+	RequestsPerMachine int
 	// Inapplicable gives, by name, the reason for each scenario that cannot
 	// apply to this cloud.
 	Inapplicable map[string]string

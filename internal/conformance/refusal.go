@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"net/http"
 	"regexp"
@@ -32,6 +33,7 @@ func hundredMachines(s *session, r Reporter) {
 			}
 			return len(o.exchanges)
 		}
+		perMachine := cmp.Or(s.Provider.RequestsPerMachine, perMachine)
 		c := t.cluster("prod", Default)
 		before := t.inventory()
 		c.resize(3, 1).apply()

@@ -54,7 +54,7 @@ var manifest = abi.Manifest{
 	Supports: []abi.CommonKey{
 		abi.KeyTags, abi.KeyAPILoadBalancer, abi.KeyAPIFrom,
 		abi.KeyNetworkNodes, abi.KeyNetworkSSHFrom, abi.KeyNetworkAllow, abi.KeyNetworkPrivate, abi.KeyNetworkBastion,
-		abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolDiskGB, abi.KeyPoolZones, abi.KeyCSI,
+		abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolDiskGB, abi.KeyPoolZones, abi.KeyCSI, abi.KeyCSIChart,
 	},
 	Config: []abi.ConfigKey{
 		{Name: "region", Type: abi.TypeString, Required: true, Immutable: true, Help: `the region, such as "eu-central-1"`},

@@ -45,7 +45,7 @@ var manifest = abi.Manifest{
 	Summary: "Hetzner Cloud; needs HCLOUD_TOKEN",
 	Supports: []abi.CommonKey{
 		abi.KeyTags, abi.KeyAPILoadBalancer, abi.KeyAPIFrom, abi.KeyNetworkNodes, abi.KeyNetworkSSHFrom, abi.KeyNetworkAllow,
-		abi.KeyNetworkPrivate, abi.KeyNetworkBastion, abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolZones, abi.KeyCSI,
+		abi.KeyNetworkPrivate, abi.KeyNetworkBastion, abi.KeyPoolType, abi.KeyPoolImage, abi.KeyPoolZones, abi.KeyCSI, abi.KeyCSIChart,
 	},
 	Config: []abi.ConfigKey{
 		{Name: "location", Type: abi.TypeString, Required: true, Immutable: true, Help: `where the cluster is, such as "fsn1"`},

@@ -148,7 +148,7 @@ func (e *endpoint) allowAction(r *request, level access) error {
 	case r.write && level < useWrites:
 		return errors.New(onlyInWrites)
 	}
-	r.budget = e.rules[i].budget
+	r.rule = e.rules[i]
 	return nil
 }
 

@@ -34,7 +34,7 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 	if err := credential.CheckDestination(sent, e); err != nil {
 		return err
 	}
-	if sent.Header != "" && !strings.EqualFold(sent.Header, "Authorization") {
+	if sent.Header != "" && !slices.Contains(proofHeaders, strings.ToLower(sent.Header)) {
 		if _, err := requestHeader(map[string]string{sent.Header: ""}); err != nil {
 			return fmt.Errorf("its credential cannot go in the header %.63q", sent.Header)
 		}

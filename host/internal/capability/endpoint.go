@@ -44,6 +44,8 @@ type endpoint struct {
 type rule struct {
 	abi.Rule
 	budget *budget
+	// turn is held by the request in flight. It is nil unless the rule is serial.
+	turn chan struct{}
 }
 
 func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, error) {
@@ -51,10 +53,14 @@ func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, erro
 	e.scheme = credentialOf(config.Manifest, declared).Scheme
 	common := newBudget(declared.Rate)
 	for _, r := range declared.Rules {
-		e.rules = append(e.rules, rule{r, common})
+		made := rule{Rule: r, budget: common}
 		if r.Rate != nil {
-			e.rules[len(e.rules)-1].budget = newBudget(r.Rate)
+			made.budget = newBudget(r.Rate)
 		}
+		if r.Serial {
+			made.turn = make(chan struct{}, 1)
+		}
+		e.rules = append(e.rules, made)
 	}
 	address, chosen := config.Endpoints[e.name]
 	source := "endpoints." + e.name

@@ -42,7 +42,7 @@ type request struct {
 	// These are known once the request is allowed.
 	action string
 	write  bool
-	budget *budget
+	rule   rule
 }
 
 func (r *request) String() string {
@@ -72,7 +72,7 @@ func (c *Call) http(ctx context.Context, req abi.HTTPRequest, body []byte) (abi.
 		return abi.HTTPResponse{}, nil, err
 	}
 	// The caller may sit the delay out by itself, and so never wait for the budget.
-	if c.throttled && (got.RetryAfterMS > longWait.Milliseconds() || r.budget.atSlowest()) {
+	if c.throttled && (got.RetryAfterMS > longWait.Milliseconds() || r.rule.budget.atSlowest()) {
 		c.tellOfWait(r)
 	}
 	c.retryAfterMS = max(c.retryAfterMS, got.RetryAfterMS)
@@ -193,10 +193,13 @@ func (c *Call) pick(r *request, got *reply, format abi.Format, query *selection.
 	return c.set.credentials.Known(picked), nil
 }
 
-// reservedHeaders carry credentials, steer the connection, or would make the
-// server see another request than the one that was checked.
+// proofHeaders carry credentials.
+var proofHeaders = []string{"authorization", "x-auth-token", "x-subject-token"}
+
+// reservedHeaders steer the connection, or would make the server see another
+// request than the one that was checked.
 var reservedHeaders = []string{
-	"authorization", "cookie",
+	"cookie",
 	"accept-encoding", "connection", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
 	"forwarded", "host", "x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url",
 }
@@ -209,7 +212,7 @@ func requestHeader(wanted map[string]string) (http.Header, error) {
 		}
 		// Some servers read an underscore as a hyphen.
 		key := strings.ReplaceAll(strings.ToLower(name), "_", "-")
-		if slices.Contains(reservedHeaders, key) || strings.HasPrefix(key, "proxy-") || strings.HasPrefix(key, "x-forwarded-") {
+		if slices.Contains(proofHeaders, key) || slices.Contains(reservedHeaders, key) || strings.HasPrefix(key, "proxy-") || strings.HasPrefix(key, "x-forwarded-") {
 			return nil, fmt.Errorf("only the host may set the header %s", http.CanonicalHeaderKey(name))
 		}
 		header.Set(name, value)

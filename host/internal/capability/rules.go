@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -41,8 +42,8 @@ func checkRule(rule abi.Rule) error {
 		if segment == "*" || last && (segment == "**" || segment == "") {
 			continue
 		}
-		if !plainSegment(segment) || strings.ContainsAny(segment, "*?#") {
-			return fmt.Errorf(`%q is not a plain name, "*" or a final "**"`, segment)
+		if name := strings.TrimPrefix(segment, "*:"); !plainSegment(name) || strings.ContainsAny(name, "*?#") {
+			return fmt.Errorf(`%q is not a plain name, "*", "*:verb" or a final "**"`, segment)
 		}
 	}
 	return nil
@@ -81,7 +82,10 @@ func matches(pattern string, path []string) bool {
 		if want == "**" {
 			return true
 		}
-		if len(path) == 0 || want != path[0] && (want != "*" || path[0] == "") {
+		if len(path) == 0 {
+			return false
+		}
+		if end, wild := strings.CutPrefix(want, "*"); want != path[0] && (!wild || len(path[0]) <= len(end) || !strings.HasSuffix(path[0], end)) {
 			return false
 		}
 		path = path[1:]
@@ -148,20 +152,27 @@ func (e *endpoint) allow(r *request, level access) error {
 	if credential.Mints(e.scheme, r.method, r.url.Path) {
 		return errors.New("it would make a credential")
 	}
+	var verb string
+	if e.scheme == abi.SchemeGoogle && !isRead(r.method) {
+		verb = customVerb.FindString(path[len(path)-1])
+	}
 	err = errNoRule
 	for _, rule := range e.rules {
-		if !slices.Contains(rule.Methods, r.method) || !matches(rule.Path, path) {
+		if !slices.Contains(rule.Methods, r.method) || !matches(rule.Path, path) || !strings.HasSuffix(rule.Path, verb) {
 			continue
 		}
 		read := isRead(r.method) || rule.Read && r.method == http.MethodPost
 		if read || level >= useWrites {
-			r.write, r.budget = !read, rule.budget
+			r.write, r.rule = !read, rule
 			return nil
 		}
 		err = errors.New(onlyInWrites)
 	}
 	return err
 }
+
+// customVerb makes another call of a path at Google, so a rule must name it.
+var customVerb = regexp.MustCompile(`:[^:]*$`)
 
 var errNoRule = errors.New("no rule of the manifest allows it")
 

@@ -69,7 +69,10 @@ func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Reques
 	if err != nil {
 		return nil, err
 	}
-	defer func() { r.budget.settle(round, got) }()
+	defer func() {
+		r.rule.budget.settle(round, got)
+		r.rule.endTurn()
+	}()
 	left := time.Now()
 
 	var connected atomic.Bool
@@ -126,6 +129,9 @@ func (c *Call) receive(r *request, resp *http.Response, scrub func([]byte) []byt
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
 	got.throttled = got.Status == http.StatusTooManyRequests || r.endpoint.aws != nil && awsThrottled(got.Status, body)
+	if cloud, ok := r.endpoint.credential.(credential.Throttler); ok && cloud.Throttled(got.Status, body) {
+		got.throttled = true
+	}
 	switch encoding := got.header("Content-Encoding"); {
 	case len(body) > maxBody:
 		return got, errTooLarge

@@ -55,7 +55,8 @@ func Stop(ctx context.Context) <-chan struct{} {
 	return stop
 }
 
-// await waits, off the clock, until the request's budget lets it leave.
+// await waits, off the clock, until the request's rule and budget let it leave.
+// Unless it fails, the caller must settle the budget and end the rule's turn.
 func (c *Call) await(ctx context.Context, r *request) (round int, err error) {
 	defer c.clock.pause()()
 	ctx, cancel := context.WithCancel(ctx)
@@ -87,7 +88,23 @@ func (c *Call) await(ctx context.Context, r *request) (round int, err error) {
 			}
 		}
 	}()
-	return r.budget.take(ctx)
+	if r.rule.turn != nil {
+		select {
+		case r.rule.turn <- struct{}{}:
+		case <-ctx.Done():
+			return 0, context.Cause(ctx)
+		}
+	}
+	if round, err = r.rule.budget.take(ctx); err != nil {
+		r.rule.endTurn()
+	}
+	return round, err
+}
+
+func (r rule) endTurn() {
+	if r.turn != nil {
+		<-r.turn
+	}
 }
 
 func (c *Call) tellOfWait(r *request) {
@@ -96,10 +113,10 @@ func (c *Call) tellOfWait(r *request) {
 
 func slowed(r *request) string {
 	message := fmt.Sprintf("requests to the endpoint %q are waiting for the cloud's rate limit", r.endpoint.name)
-	if left := r.budget.paused(); left >= time.Second {
+	if left := r.rule.budget.paused(); left >= time.Second {
 		return fmt.Sprintf("%s, for %s more", message, left.Round(time.Second))
 	}
-	if rate := r.budget.rate; rate != nil {
+	if rate := r.rule.budget.rate; rate != nil {
 		return fmt.Sprintf("%s of %g a second", message, rate.PerSecond)
 	}
 	return message

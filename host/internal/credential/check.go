@@ -65,7 +65,7 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 var variable = regexp.MustCompile(`^[A-Z][A-Z0-9_]{0,127}$`)
 
 // reserved are the starts of the variables that only the host's own schemes read.
-var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "CLOUDSDK_"}
+var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "GCE_", "CLOUDSDK_"}
 
 // checkVariable says whether a manifest may name a variable of the environment.
 func checkVariable(name string) error {

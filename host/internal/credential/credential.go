@@ -47,6 +47,12 @@ type Session interface {
 	Lapsed(refused *http.Request)
 }
 
+// Throttler is a credential whose cloud asks for a pause with other replies than a 429.
+type Throttler interface {
+	// Throttled reports whether a reply is one of those.
+	Throttled(status int, body []byte) bool
+}
+
 // Options are what a credential needs besides its declaration.
 type Options struct {
 	// File and CAFile are the paths that the user gave for [abi.Credential.FileKey]

@@ -57,7 +57,7 @@ func CheckDestination(sent abi.Credential, e abi.Endpoint) error {
 	return nil
 }
 
-var googleMinting = regexp.MustCompile(`(?i)/serviceAccounts/[^/]+(/keys(:upload)?|:sign(Blob|Jwt))/?$`)
+var googleMinting = regexp.MustCompile(`(?i)/serviceAccounts/[^/]+(/keys(:upload)?|:(sign|generate)\w+)/?$`)
 
 // Mints reports whether a request under a scheme is known to make a credential.
 // The path is unescaped.

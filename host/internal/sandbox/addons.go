@@ -34,7 +34,8 @@ var (
 func (p *Plugin) Addons(ctx context.Context, req abi.AddonsRequest) (abi.AddonsResponse, error) {
 	check := func(resp *abi.AddonsResponse) error {
 		var c checker
-		c.require(!req.Cluster.CSI || len(resp.Charts) > 0, "there is no chart for the storage driver")
+		asManifests := len(resp.Manifests) > 0 && !slices.Contains(p.module.manifest.Supports, abi.KeyCSIChart)
+		c.require(!req.Cluster.CSI || len(resp.Charts) > 0 || asManifests, "there is no chart for the storage driver")
 		c.charts(resp.Charts)
 		objects := map[string]bool{}
 		c.secrets(resp.Secrets, p.module.manifest.Permissions.Credentials, objects)

@@ -41,6 +41,15 @@ func TestAWantedStorageDriverMustCome(t *testing.T) {
 	}
 }
 
+func TestOnlyAChartWillDoWhereTheUserCanAdjustOne(t *testing.T) {
+	const manifests = `"manifests":[{"apiVersion":"storage.k8s.io/v1","kind":"CSIDriver","metadata":{"name":"disks"}}]`
+	request := abi.AddonsRequest{Cluster: abi.Cluster{CSI: true}}
+	got, err := offering(t, `"ccm"`, `"supports":["csi"],`+manifests, "ccm", "addons").Addons(t.Context(), request)
+	wantJSON(t, got, err, "{"+manifests+"}")
+	_, err = offering(t, `"ccm"`, `"supports":["csi","csi.chart"],`+manifests, "ccm", "addons").Addons(t.Context(), request)
+	_ = wantError(t, err, abi.ErrorFatal, "no chart for the storage driver")
+}
+
 func TestFaultyAddonsAreRefused(t *testing.T) {
 	const oci, repo = "oci://example.com:5000/charts/crds", "https://example.com/charts/"
 	for _, c := range []struct{ sound, faulty, want string }{

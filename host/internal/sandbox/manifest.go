@@ -48,6 +48,9 @@ func checkManifest(m abi.Manifest, exported func(string) bool) error {
 	c.text("the summary", m.Summary, "")
 	c.text("the example", m.Example, "\n\t")
 	c.text("a default", m.Defaults.Nodes+m.Defaults.CNI, "")
+	for _, reason := range m.Lacks {
+		c.text("a reason in lacks", reason, "")
+	}
 	c.require(exported(abi.ExportValidate), "the module does not export %s", abi.ExportValidate)
 	for _, name := range m.Interfaces {
 		c.text("an interface", string(name), "")
