@@ -36,6 +36,15 @@ type Kind[S, O any] struct {
 	Poll func(cluster abi.Cluster, tokens []string) ([]Progress[O], error)
 }
 
+// Fields describes plain fields that change alike.
+func Fields(change abi.ChangeMode, names ...string) []abi.Field {
+	fields := make([]abi.Field, len(names))
+	for i, name := range names {
+		fields[i] = abi.Field{Name: name, Change: change}
+	}
+	return fields
+}
+
 // AnyKind is a [Kind], whatever its types.
 type AnyKind interface {
 	describe() abi.Kind

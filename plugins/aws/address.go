@@ -67,7 +67,7 @@ func releaseAddress(w write[addressSpec]) (string, error) {
 	case code != "AuthFailure" && code != "InvalidIPAddress.InUse":
 		return "", err
 	case a.Interface == "":
-		return "", again("%s", cause)
+		return "", sdk.Retry("%s", cause)
 	default:
 		return "", inUse(w.Cluster, cause, where("network-interface-id", a.Interface))
 	}

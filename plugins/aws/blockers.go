@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 const mendBlocker = "Slipway deletes nothing that it does not own, so remove that yourself and run the command again"
@@ -33,14 +34,14 @@ func inUse(cluster abi.Cluster, cause string, scope form, more ...search) error 
 		blockers = append(blockers, names...)
 	}
 	if len(blockers) == 0 {
-		return again("%s", cause)
+		return sdk.Retry("%s", cause)
 	}
 	const most = 10
 	slices.Sort(blockers)
 	if blockers = slices.Compact(blockers); len(blockers) > most {
 		blockers = append(blockers[:most], fmt.Sprintf("and %d more", len(blockers)-most))
 	}
-	return fatal(mendBlocker, "%s: it is used by %s", cause, strings.Join(blockers, ", "))
+	return sdk.Fatal(mendBlocker, "%s: it is used by %s", cause, strings.Join(blockers, ", "))
 }
 
 type interfaceFound struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 func hostPort(host string, port int) string { return fmt.Sprintf("%s:%d", host, port) }
@@ -25,7 +26,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	if err != nil {
 		return abi.BootstrapResponse{}, err
 	}
-	image, err := (&chooser{pins: req.Cluster.Pins}).image(machine.Settings.Image)
+	image, err := (&chooser{Pins: sdk.PinsOf(req.Cluster)}).image(machine.Settings.Image)
 	if err != nil {
 		return abi.BootstrapResponse{}, err
 	}
@@ -34,7 +35,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		host = out.PrivateIP
 	}
 	if host == "" {
-		return abi.BootstrapResponse{}, fatal("check that it runs, and apply again", "the instance %s has no address to reach it at", out.ID)
+		return abi.BootstrapResponse{}, sdk.Fatal("check that it runs, and apply again", "the instance %s has no address to reach it at", out.ID)
 	}
 	return abi.BootstrapResponse{
 		SSH:        abi.SSH{Address: hostPort(host, sshPort), User: image.User},
@@ -54,7 +55,7 @@ func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	}
 	i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == instance.Name })
 	if i < 0 {
-		return abi.EndpointResponse{}, fatal("apply again", "there is no control plane to take the API's address from")
+		return abi.EndpointResponse{}, sdk.Fatal("apply again", "there is no control plane to take the API's address from")
 	}
 	out, err := machineOutputs(req.Resources, req.Resources[i].Name)
 	return abi.EndpointResponse{

@@ -2,32 +2,17 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
 
-const (
-	ccmImage  = "registry.k8s.io/provider-aws/cloud-controller-manager"
-	ccmConfig = "cloud.conf"
-	// ccmOldest is the minor version of Kubernetes that ccmVersions starts at.
-	ccmOldest = 31
-)
+const ccmConfig = "cloud.conf"
 
-var ccmVersions = []string{"v1.31.9", "v1.32.8", "v1.33.4", "v1.34.3", "v1.35.2"}
-
-// ccmVersion gives the release for a version of Kubernetes, or the nearest one known.
-func (c *chooser) ccmVersion(kubernetes string) (string, error) {
-	_, rest, _ := strings.Cut(kubernetes, ".")
-	text, _, _ := strings.Cut(rest, ".")
-	minor, err := strconv.Atoi(text)
-	if err != nil {
-		return "", fmt.Errorf("%q is not a version of Kubernetes", kubernetes)
-	}
-	return pinned(c, "ccm/1."+text, always(ccmVersions[min(max(minor-ccmOldest, 0), len(ccmVersions)-1)]))
+var ccmImage = sdk.Image{
+	Repository: "registry.k8s.io/provider-aws/cloud-controller-manager",
+	First:      31, Tags: []string{"v1.31.9", "v1.32.8", "v1.33.4", "v1.34.3", "v1.35.2"},
 }
 
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
@@ -36,19 +21,15 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 	if err != nil {
 		return abi.CCMResponse{}, err
 	}
-	version, err := (&chooser{pins: cluster.Pins, fresh: map[string]string{}}).ccmVersion(cluster.Kubernetes)
-	if err != nil {
-		return abi.CCMResponse{}, err
-	}
 	// Neither has an ID before the first apply.
 	ownVPC, _ := vpc.Outputs(req.Resources, cluster.Name)
 	ownSubnet, _ := subnet.Outputs(req.Resources, publicName(cluster, cluster.Pins[zonePin(0)]))
 	// With all four of these, the CCM asks the metadata service for nothing but credentials.
-	settings := "[Global]\n" +
-		setting("Region", cloud.Region) +
-		setting("VPC", cmp.Or(cloud.VPC, ownVPC.ID, abi.Unknown)) +
-		setting("SubnetID", cmp.Or(append(cloud.Subnets, ownSubnet.ID, abi.Unknown)...)) +
-		setting("KubernetesClusterID", uniqueName(cluster))
+	settings := slices.Concat(sdk.Literal("[Global]\n"),
+		sdk.INI("Region", cloud.Region),
+		sdk.INI("VPC", cmp.Or(cloud.VPC, ownVPC.ID, abi.Unknown)),
+		sdk.INI("SubnetID", cmp.Or(append(cloud.Subnets, ownSubnet.ID, abi.Unknown)...)),
+		sdk.INI("KubernetesClusterID", uniqueName(cluster)))
 
 	env := map[string]abi.Text{"AWS_REGION": sdk.Literal(cloud.Region)}
 	if cluster.CCM == abi.PlacementHosted {
@@ -58,7 +39,7 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 	}
 	return abi.CCMResponse{
 		Name:  "aws-cloud-controller-manager",
-		Image: ccmImage + ":" + version,
+		Image: ccmImage.For(cluster),
 		Command: []string{
 			"/bin/aws-cloud-controller-manager",
 			"--cloud-provider=aws",
@@ -68,7 +49,7 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 			"--use-service-account-credentials=false",
 		},
 		Env:   env,
-		Files: map[string]abi.Text{ccmConfig: sdk.Literal(settings)},
+		Files: map[string]abi.Text{ccmConfig: settings},
 		// These let it judge who asks for its metrics.
 		Rules: []abi.PolicyRule{
 			{APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"tokenreviews"}, Verbs: []string{"create"}},
@@ -76,6 +57,3 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 		},
 	}, nil
 }
-
-// setting writes a line for gcfg, which reads Go's escapes for a quote and a backslash.
-func setting(name, value string) string { return name + " = " + strconv.Quote(value) + "\n" }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 const (
@@ -24,27 +25,29 @@ var (
 	bastionTypes = []string{"t3.micro", "t4g.micro"}
 )
 
-// chooser makes each choice once in a cluster's life. That keeps a new image or
-// a new release from changing anything, and a plan from asking again.
+// chooser makes each choice once in a cluster's life.
 type chooser struct {
 	cloud config
-	// pins are earlier runs' choices, and fresh this one's.
-	pins, fresh map[string]string
+	sdk.Pins
 }
 
+// pinned is [sdk.Pins.Choose] for a value of any type.
 func pinned[T any](c *chooser, key string, choose func() (T, error)) (value T, err error) {
-	if pin := cmp.Or(c.pins[key], c.fresh[key]); pin != "" {
-		if err := json.Unmarshal([]byte(pin), &value); err != nil {
-			return value, fatal("restore the state from a copy", "the state's pin %q is damaged: %v", key, err)
+	pin, err := c.Choose(key, func() (string, error) {
+		chosen, err := choose()
+		if err != nil {
+			return "", err
 		}
-		return value, nil
-	}
-	if value, err = choose(); err != nil {
+		text, err := json.Marshal(chosen)
+		return string(text), err
+	})
+	if err != nil {
 		return value, err
 	}
-	pin, err := json.Marshal(value)
-	c.fresh[key] = string(pin)
-	return value, err
+	if err := json.Unmarshal([]byte(pin), &value); err != nil {
+		return value, sdk.Fatal("restore the state from a copy", "the state's pin %q is damaged: %v", key, err)
+	}
+	return value, nil
 }
 
 func always[T any](value T) func() (T, error) { return func() (T, error) { return value, nil } }
@@ -95,13 +98,13 @@ func (c *chooser) pool(from abi.Pool) (p pool, err error) {
 		return p, err
 	}
 	if p.image.Arch != p.machineType.Arch {
-		return p, fatal("choose an image and a type that match", "the image %s is for %s, and the type %s is %s", s.Image, p.image.Arch, s.Type, p.machineType.Arch)
+		return p, sdk.Fatal("choose an image and a type that match", "the image %s is for %s, and the type %s is %s", s.Image, p.image.Arch, s.Type, p.machineType.Arch)
 	}
 	if s.DiskGB == 0 {
 		diskGB, err = pinned(c, "default-disk/"+use, always(diskGB))
 		s.DiskGB = max(diskGB, p.image.GB)
 	} else if s.DiskGB < p.image.GB {
-		return p, fatal("raise disk_gb", "the image %s needs a disk of %d GB, not %d", s.Image, p.image.GB, s.DiskGB)
+		return p, sdk.Fatal("raise disk_gb", "the image %s needs a disk of %d GB, not %d", s.Image, p.image.GB, s.DiskGB)
 	}
 	return p, err
 }
@@ -129,7 +132,7 @@ func firstOffered(types []string) (string, error) {
 	zones, err := zonesOffering(types...)
 	best := slices.MaxFunc(types, func(a, b string) int { return min(len(zones[a]), wantedZones) - min(len(zones[b]), wantedZones) })
 	if err == nil && len(zones[best]) == 0 {
-		err = fatal("set type", "this region offers none of the default types, %s", strings.Join(types, ", "))
+		err = sdk.Fatal("set type", "this region offers none of the default types, %s", strings.Join(types, ", "))
 	}
 	return best, err
 }
@@ -143,7 +146,7 @@ func findType(name string) (machineType, error) {
 	}
 	i := slices.IndexFunc(archs, func(arch string) bool { return arch == "x86_64" || arch == "arm64" })
 	if i < 0 {
-		return machineType{}, fatal("choose another type", "this region has no type %q that runs 64-bit Linux", name)
+		return machineType{}, sdk.Fatal("choose another type", "this region has no type %q that runs 64-bit Linux", name)
 	}
 	zones, err := zonesOffering(name)
 	return machineType{archs[i], zones[name]}, err
@@ -176,7 +179,7 @@ func (c *chooser) newestImage(name, arch string) (string, error) {
 	if err != nil {
 		return "", err
 	} else if len(all) == 0 {
-		return "", fatal("set image to another name or to an ID, or add its owner to image_owners in [cloud]",
+		return "", sdk.Fatal("set image to another name or to an ID, or add its owner to image_owners in [cloud]",
 			"no image for %s is named %q among those of %s", arch, name, strings.Join(owners, ", "))
 	}
 	return slices.MaxFunc(all, func(a, b imageFound) int {
@@ -191,11 +194,11 @@ func (c *chooser) image(id string) (image, error) {
 		if err != nil {
 			return image{}, err
 		} else if len(all) == 0 {
-			return image{}, fatal(mendImage, "there is no image %s", id)
+			return image{}, sdk.Fatal(mendImage, "there is no image %s", id)
 		}
 		i := all[0]
 		if i.Sizes[i.Device] == 0 {
-			return image{}, fatal("choose one that does", "the image %s does not boot from EBS", id)
+			return image{}, sdk.Fatal("choose one that does", "the image %s does not boot from EBS", id)
 		}
 		return image{i.Arch, i.Device, i.Sizes[i.Device], userOf(i.Name)}, nil
 	})
@@ -221,8 +224,8 @@ func zonePin(slot int) string { return fmt.Sprintf("zone/%d", slot) }
 // zones returns the cluster's zones. The list only ever grows at its end, since
 // a zone's place in it decides its subnets' ranges.
 func (c *chooser) zones(pools []pool) (zones []string, _ error) {
-	for c.pins[zonePin(len(zones))] != "" {
-		zones = append(zones, c.pins[zonePin(len(zones))])
+	for c.Earlier[zonePin(len(zones))] != "" {
+		zones = append(zones, c.Earlier[zonePin(len(zones))])
 	}
 	known := len(zones)
 	for _, p := range pools {
@@ -238,7 +241,7 @@ func (c *chooser) zones(pools []pool) (zones []string, _ error) {
 	slices.Sort(all)
 	for _, zone := range zones[known:] {
 		if !slices.Contains(all, zone) {
-			return nil, fatal("choose among "+strings.Join(all, ", "), "%s has no zone %q", c.cloud.Region, zone)
+			return nil, sdk.Fatal("choose among "+strings.Join(all, ", "), "%s has no zone %q", c.cloud.Region, zone)
 		}
 	}
 	served := func(zone string) (count int) {
@@ -251,10 +254,10 @@ func (c *chooser) zones(pools []pool) (zones []string, _ error) {
 	}
 	slices.SortStableFunc(all, func(a, b string) int { return served(b) - served(a) })
 	if zones = appendNew(zones, all...)[:max(len(zones), min(wantedZones, len(all)))]; len(zones) > maxZones {
-		return nil, fatal("use fewer", "the cluster would be in %d zones, and the limit is %d", len(zones), maxZones)
+		return nil, sdk.Fatal("use fewer", "the cluster would be in %d zones, and the limit is %d", len(zones), maxZones)
 	}
 	for slot := known; slot < len(zones); slot++ {
-		c.fresh[zonePin(slot)] = zones[slot]
+		c.New[zonePin(slot)] = zones[slot]
 	}
 	return zones, nil
 }

@@ -46,14 +46,6 @@ func isMissing(code string) bool {
 	return strings.HasSuffix(code, "NotFound") || code == "NoSuchEntity"
 }
 
-func fatal(mend, format string, args ...any) error {
-	return &abi.Error{Class: abi.ErrorFatal, Message: fmt.Sprintf(format, args...), Mend: mend}
-}
-
-func again(format string, args ...any) error {
-	return &abi.Error{Class: abi.ErrorRetry, Message: fmt.Sprintf(format, args...)}
-}
-
 // explain puts AWS's words and a class into err, and returns AWS's code. HTTP's
 // status says little here: a throttle may be 400, and a sold-out type is 500.
 func explain(action string, body []byte, err *abi.Error) string {

@@ -13,12 +13,12 @@ func (m *modeller) checkVPC(inside form) error {
 	if err != nil {
 		return err
 	} else if len(all) == 0 {
-		return fatal("correct vpc or region in [cloud]", "this account has no VPC %s in %s", m.cloud.VPC, m.cloud.Region)
+		return sdk.Fatal("correct vpc or region in [cloud]", "this account has no VPC %s in %s", m.cloud.VPC, m.cloud.Region)
 	}
 	ranges := append(all[0].Ranges, all[0].Range)
 	for _, nodes := range m.cluster.Network.Nodes {
 		if nodes != defaultRange && !slices.Contains(ranges, nodes) {
-			return fatal("remove network.nodes, or set it to that", "%s has the range %s, not %s", m.cloud.VPC, all[0].Range, nodes)
+			return sdk.Fatal("remove network.nodes, or set it to that", "%s has the range %s, not %s", m.cloud.VPC, all[0].Range, nodes)
 		}
 	}
 	for _, theirs := range ranges {
@@ -26,7 +26,7 @@ func (m *modeller) checkVPC(inside form) error {
 			a, _ := netip.ParsePrefix(theirs) // an invalid one overlaps nothing
 			b, _ := netip.ParsePrefix(ours)
 			if a.Overlaps(b) {
-				return fatal("set pods and services in [network] to ranges outside it", "%s overlaps %s, a range of %s", ours, theirs, m.cloud.VPC)
+				return sdk.Fatal("set pods and services in [network] to ranges outside it", "%s overlaps %s, a range of %s", ours, theirs, m.cloud.VPC)
 			}
 		}
 	}
@@ -38,12 +38,12 @@ func existingSites(cloud config, private bool, all []subnetFound, tables []route
 	for i, id := range slices.Concat(cloud.Subnets, cloud.PublicSubnets) {
 		at := slices.IndexFunc(all, func(s subnetFound) bool { return s.ID == id })
 		if at < 0 {
-			return nil, fatal("correct the subnets in [cloud]", "%s has no subnet %s", cloud.VPC, id)
+			return nil, sdk.Fatal("correct the subnets in [cloud]", "%s has no subnet %s", cloud.VPC, id)
 		}
 		forNodes, zone := i < len(cloud.Subnets), all[at].Zone
 		mustBePublic := !forNodes || !private
 		if mustBePublic && !isPublic(tables, id) {
-			return nil, fatal("name a subnet that has one; for nodes in private subnets, set private = true in [network]",
+			return nil, sdk.Fatal("name a subnet that has one; for nodes in private subnets, set private = true in [network]",
 				"the subnet %s has no default route to an internet gateway", id)
 		}
 		if at = slices.IndexFunc(sites, func(s site) bool { return s.zone == zone }); at < 0 {
@@ -51,7 +51,7 @@ func existingSites(cloud config, private bool, all []subnetFound, tables []route
 		}
 		s := &sites[at]
 		if forNodes && !s.nodes.IsZero() || mustBePublic && !s.public.IsZero() {
-			return nil, fatal("name one subnet for each zone", "%s is a second subnet in %s", id, zone)
+			return nil, sdk.Fatal("name one subnet for each zone", "%s is a second subnet in %s", id, zone)
 		}
 		if forNodes {
 			s.nodes = sdk.Known(id)

@@ -148,12 +148,12 @@ func repairRules(w write[groupSpec]) error {
 	if err != nil {
 		return err
 	} else if len(current) == 0 {
-		return again("the security group %s is not listed", w.Actual.ID)
+		return sdk.Retry("the security group %s is not listed", w.Actual.ID)
 	}
 	have := rulesIn(w.Actual.ID, current[0].Ingress)
 	missing := slices.DeleteFunc(w.Spec.Rules, func(r rule) bool { return slices.Contains(have, r) })
 	if err := sendRules("AuthorizeSecurityGroupIngress", w.Actual.ID, missing...); codeOf(err) == "InvalidPermission.Duplicate" {
-		return again("%v", err) // the list was behind
+		return sdk.Retry("%v", err) // the list was behind
 	} else if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func deleteGroup(cluster abi.Cluster, id string) error {
 	for _, other := range others {
 		naming := slices.DeleteFunc(rulesIn(other.ID, other.Ingress), func(r rule) bool { return r.From.Get() != id })
 		if len(naming) > 0 && !isOurs(cluster, other.Tags) {
-			return fatal("remove that rule, and run the command again", "%s is named by a rule of the security group %s (%s)", id, other.ID, other.Name)
+			return sdk.Fatal("remove that rule, and run the command again", "%s is named by a rule of the security group %s (%s)", id, other.ID, other.Name)
 		}
 		if err := unlessGone(sendRules("RevokeSecurityGroupIngress", other.ID, naming...)); err != nil {
 			return err

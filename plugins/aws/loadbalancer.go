@@ -122,7 +122,7 @@ func pollBalancer(cluster abi.Cluster, tokens []string) ([]progress, error) {
 	b, exists, err := lookUp(balancers, cluster)
 	rising := map[string]progress{}
 	if b.State == "failed" {
-		rising[b.ARN] = progress{Err: fatal("delete it, and apply again", "the load balancer %s has failed: %s", b.Name, b.Reason)}
+		rising[b.ARN] = progress{Err: sdk.Fatal("delete it, and apply again", "the load balancer %s has failed: %s", b.Name, b.Reason)}
 	} else if exists && b.State != "provisioning" {
 		rising[b.ARN] = progress{State: abi.PollDone, Outputs: b.outputs()}
 	}

@@ -47,16 +47,14 @@ func design(req abi.ModelRequest) (response abi.ModelResponse, err error) {
 	if m.cloud, err = sdk.Decode[config](cluster.Cloud); err != nil {
 		return response, err
 	}
-	c := &chooser{cloud: m.cloud, pins: cluster.Pins, fresh: map[string]string{}}
+	c := &chooser{m.cloud, sdk.PinsOf(cluster)}
 	pools := make([]pool, len(req.Pools))
 	for i, from := range req.Pools {
 		if pools[i], err = c.pool(from); err != nil {
 			return response, fmt.Errorf("[%s]: %w", from.Table(), err)
 		}
 	}
-	if _, err := c.ccmVersion(cluster.Kubernetes); err != nil {
-		return response, err
-	}
+	ccmImage.Pin(cluster, c.Pins)
 	n, err := m.network(c, pools)
 	if err != nil {
 		return response, err
@@ -73,7 +71,7 @@ func design(req abi.ModelRequest) (response abi.ModelResponse, err error) {
 		}
 		response.Templates = append(response.Templates, templates...)
 	}
-	response.Tasks, response.Pins = m.tasks, c.fresh
+	response.Tasks, response.Pins = m.tasks, c.New
 	return response, nil
 }
 
@@ -160,13 +158,13 @@ func (m *modeller) templates(index int, p pool, shared surroundings) (templates 
 	mend := "change type, or choose among the zones that offer it: " + cmp.Or(strings.Join(p.machineType.Zones, ", "), "none")
 	for _, zone := range p.Zones {
 		if !slices.Contains(p.machineType.Zones, zone) {
-			return nil, fatal(mend, "%s does not offer %s", zone, p.Settings.Type)
+			return nil, sdk.Fatal(mend, "%s does not offer %s", zone, p.Settings.Type)
 		} else if !slices.Contains(usable, zone) {
-			return nil, fatal("list them in [cloud] for as long as the pool has or wants a machine there", "the subnets that this pool needs in %s are missing", zone)
+			return nil, sdk.Fatal("list them in [cloud] for as long as the pool has or wants a machine there", "the subnets that this pool needs in %s are missing", zone)
 		}
 	}
 	if len(templates) == 0 {
-		return nil, fatal(mend, "no zone that has the subnets which this pool needs offers %s", p.Settings.Type)
+		return nil, sdk.Fatal(mend, "no zone that has the subnets which this pool needs offers %s", p.Settings.Type)
 	}
 	return templates, nil
 }

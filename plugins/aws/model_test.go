@@ -31,7 +31,7 @@ func request() abi.ModelRequest {
 			API:     abi.API{LoadBalancer: abi.LoadBalancerPublic},
 			Network: abi.Network{Nodes: []string{defaultRange}, CNI: "flannel"},
 			Pins: map[string]string{
-				"zone/0": "eu-west-1a", "zone/1": "eu-west-1c", "zone/2": "eu-west-1d", "ccm/1.34": `"v1.34.0"`,
+				"zone/0": "eu-west-1a", "zone/1": "eu-west-1c", "zone/2": "eu-west-1d", "cloud-controller-manager/1.34": ccmImage.Repository + ":v1.34.0",
 				"default-type/node": `"m5.large"`, "default-type/bastion": `"m5.large"`, "default-disk/node": "30", "default-disk/bastion": "8",
 				"type/m5.large":        `{"arch":"x86_64","zones":["eu-west-1a","eu-west-1c","eu-west-1d"]}`,
 				"type/m7g.large":       `{"arch":"arm64","zones":["eu-west-1b","eu-west-1c"]}`,

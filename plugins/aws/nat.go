@@ -59,7 +59,7 @@ func pollNATs(_ abi.Cluster, tokens []string) ([]progress, error) {
 		if n.State == "available" {
 			rising[n.ID] = progress{State: abi.PollDone, Outputs: outputs{ID: n.ID}}
 		} else if !n.alive() {
-			rising[n.ID] = progress{Err: fatal("apply again to make another", "the NAT gateway %s is %s: %s", n.ID, n.State, n.Failure)}
+			rising[n.ID] = progress{Err: sdk.Fatal("apply again to make another", "the NAT gateway %s is %s: %s", n.ID, n.State, n.Failure)}
 		}
 	}
 	return follow(tokens, rising, lingering), err

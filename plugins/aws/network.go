@@ -43,7 +43,7 @@ func (m *modeller) ownNetwork(zones []string) (n network, _ error) {
 	cluster := m.cluster
 	whole, problem := nodeRange(cluster)
 	if problem != nil {
-		return n, fatal(problem.Mend, "%s", problem.Message)
+		return n, sdk.Fatal(problem.Mend, "%s", problem.Message)
 	}
 	n.vpc = m.add(vpc.Task(cluster.Name, vpcSpec{m.tags, whole.String(), true, true}))
 	internet := m.add(gateway.Task(cluster.Name, gatewaySpec{m.tags, n.vpc}))

@@ -63,7 +63,7 @@ func setRole(w write[profileSpec], wanted string) error {
 	}
 	err = iam.do("AddRoleToInstanceProfile", form{"InstanceProfileName": w.Actual.ID, "RoleName": wanted})
 	if codeOf(err) == "LimitExceeded" {
-		return again("the instance profile %s holds a role that IAM does not show yet", w.Actual.ID)
+		return sdk.Retry("the instance profile %s holds a role that IAM does not show yet", w.Actual.ID)
 	}
 	return err
 }

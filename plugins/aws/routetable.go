@@ -99,16 +99,16 @@ func deleteRouteTable(w write[routeTableSpec]) (string, error) {
 	}
 	for _, a := range tables[0].Associations {
 		if a.Main {
-			return "", fatal("make another the main one, and run the command again", "%s has become its VPC's main route table", w.Actual.ID)
+			return "", sdk.Fatal("make another the main one, and run the command again", "%s has become its VPC's main route table", w.Actual.ID)
 		}
 		users, err := subnets.all(where("subnet-id", a.Subnet))
 		if err != nil {
 			return "", err
 		}
 		if len(users) > 0 && isOurs(w.Cluster, users[0].Tags) {
-			return "", again("%s is still used by the subnet %s", w.Actual.ID, a.Subnet)
+			return "", sdk.Retry("%s is still used by the subnet %s", w.Actual.ID, a.Subnet)
 		} else if len(users) > 0 {
-			return "", fatal(mendBlocker, "%s is used by the subnet %s", w.Actual.ID, a.Subnet)
+			return "", sdk.Fatal(mendBlocker, "%s is used by the subnet %s", w.Actual.ID, a.Subnet)
 		}
 		if err := unlessGone(ec2.do("DisassociateRouteTable", form{"AssociationId": a.ID})); err != nil {
 			return "", err

@@ -117,5 +117,5 @@ func deleteVolume(w write[swept]) (string, error) {
 	if len(users) == 0 {
 		return "", cmp.Or(err, refused)
 	}
-	return "", fatal("detach it, and run the command again", "the volume %s is attached to %s", w.Actual.ID, users[0])
+	return "", sdk.Fatal("detach it, and run the command again", "the volume %s is attached to %s", w.Actual.ID, users[0])
 }

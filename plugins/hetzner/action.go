@@ -42,7 +42,7 @@ type started struct {
 
 func (s *started) decode(body []byte) error {
 	if err := json.Unmarshal(body, s); err != nil {
-		return notYet("reading the reply to a write: %v", err)
+		return sdk.Retry("reading the reply to a write: %v", err)
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ type step struct {
 func (s *step) start() (reply started, err error) {
 	err = api.JSON("POST", s.path, s.body, &reply)
 	if s.command == "attach_to_network" && isServiceError(err) {
-		return reply, notYet("%v", err) // as in Hetzner's Terraform provider
+		return reply, sdk.Retry("%v", err) // as in Hetzner's Terraform provider
 	}
 	return reply, retryIfMissing(err)
 }
@@ -85,7 +85,7 @@ func (s *step) take(id, resume string) (result, error) {
 	}
 	next := token{ID: id, Step: s.path + " " + string(body)}
 	if parseToken(resume).Step == next.Step {
-		return result{}, notYet("the action %s has succeeded, but its effect does not show", s.command)
+		return result{}, sdk.Retry("the action %s has succeeded, but its effect does not show", s.command)
 	}
 	reply, err := s.start()
 	next.Actions = reply.ids()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 const sshPort = 22
@@ -61,9 +62,9 @@ func (o outputs) addresses(what string, private bool, port int) (external, inter
 		o.Public = o.Private
 	}
 	if o.Private == "" {
-		err = fatal("detach it from the network in the Hetzner Console, and apply again", "%s has no address in network.nodes", what)
+		err = sdk.Fatal("detach it from the network in the Hetzner Console, and apply again", "%s has no address in network.nodes", what)
 	} else if o.Public == "" {
-		err = fatal("assign it a primary IPv4 address in the Hetzner Console", "%s has no public address", what)
+		err = sdk.Fatal("assign it a primary IPv4 address in the Hetzner Console", "%s has no public address", what)
 	}
 	return fmt.Sprintf("%s:%d", o.Public, port), fmt.Sprintf("%s:%d", o.Private, port), err
 }

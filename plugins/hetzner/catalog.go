@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 const (
@@ -61,24 +62,14 @@ type apiImage struct {
 	Architecture string `json:"architecture"`
 }
 
-// catalog looks things up once in a cluster's life, and pins the answers. So a plan
-// asks for none of it, and a type or image that is retired later breaks no plan.
+// catalog looks things up once in a cluster's life, and pins the answers.
 type catalog struct {
 	cluster abi.Cluster
-	pins    map[string]string
-}
-
-func (c catalog) pinned(key string, choose func() (string, error)) (string, error) {
-	if value := cmp.Or(c.cluster.Pins[key], c.pins[key]); value != "" {
-		return value, nil
-	}
-	value, err := choose()
-	c.pins[key] = value
-	return value, err
+	pins    sdk.Pins
 }
 
 func (c catalog) networkZone(key, location string) (string, error) {
-	return c.pinned("network_zone/"+location, func() (string, error) {
+	return c.pins.Choose("network_zone/"+location, func() (string, error) {
 		all, err := locations.all(nil)
 		var names []string
 		for _, l := range all {
@@ -86,12 +77,12 @@ func (c catalog) networkZone(key, location string) (string, error) {
 				return l.Zone, nil
 			}
 		}
-		return "", cmp.Or(err, fatal("set "+key+" to one of "+strings.Join(names, ", "), "Hetzner has no location %q", location))
+		return "", cmp.Or(err, sdk.Fatal("set "+key+" to one of "+strings.Join(names, ", "), "Hetzner has no location %q", location))
 	})
 }
 
 func (c catalog) checkBalancerType(name string) error {
-	_, err := c.pinned("load_balancer_type/"+name, func() (string, error) {
+	_, err := c.pins.Choose("load_balancer_type/"+name, func() (string, error) {
 		all, err := balancerTypes.all(nil)
 		var names []string
 		for _, t := range all {
@@ -99,7 +90,7 @@ func (c catalog) checkBalancerType(name string) error {
 				return idText(t.ID), nil
 			}
 		}
-		return "", cmp.Or(err, fatal("set cloud.load_balancer_type to one of "+strings.Join(names, ", "), "Hetzner has no load balancer type %q", name))
+		return "", cmp.Or(err, sdk.Fatal("set cloud.load_balancer_type to one of "+strings.Join(names, ", "), "Hetzner has no load balancer type %q", name))
 	})
 	return err
 }
@@ -107,27 +98,27 @@ func (c catalog) checkBalancerType(name string) error {
 // settings fills in the pool's type and the ID of its image.
 func (c catalog) settings(pool abi.Pool, where []string) (s abi.Settings, err error) {
 	if s = pool.Settings; s.Type == "" {
-		if s.Type, err = c.pinned("type/"+pool.Name, func() (string, error) { return defaultType(pool, where) }); err != nil {
+		if s.Type, err = c.pins.Choose("type/"+pool.Name, func() (string, error) { return defaultType(pool, where) }); err != nil {
 			return s, err
 		}
 	}
 	var architecture string
 	for _, location := range where {
-		architecture, err = c.pinned("architecture/"+location+"/"+s.Type, func() (string, error) { return architectureOf(pool, s.Type, location) })
+		architecture, err = c.pins.Choose("architecture/"+location+"/"+s.Type, func() (string, error) { return architectureOf(pool, s.Type, location) })
 		if err != nil {
 			return s, err
 		}
 	}
 	if s.Image == "" {
-		s.Image, _ = c.pinned("default_image/"+pool.Name, func() (string, error) { return defaultImage, nil })
+		s.Image = c.pins.Keep("default_image/"+pool.Name, defaultImage)
 	}
 	// An outgoing machine names its image by an ID that Hetzner may know no more.
 	checked := func() string { return "checked_image/" + architecture + "/" + s.Image }
 	if c.cluster.Pins[checked()] != "" {
 		return s, nil
 	}
-	if s.Image, err = c.pinned(abi.ImagePin+architecture+"/"+s.Image, func() (string, error) { return imageID(pool, s, architecture) }); err == nil {
-		c.pins[checked()] = s.Image
+	if s.Image, err = c.pins.Choose(abi.ImagePin+architecture+"/"+s.Image, func() (string, error) { return imageID(pool, s, architecture) }); err == nil {
+		c.pins.New[checked()] = s.Image
 	}
 	return s, err
 }
@@ -145,7 +136,7 @@ func defaultType(pool abi.Pool, where []string) (string, error) {
 			return name, nil
 		}
 	}
-	return "", cmp.Or(err, fatal("set "+pool.Table()+".type", "none of the default server types (%s) is available in %s",
+	return "", cmp.Or(err, sdk.Fatal("set "+pool.Table()+".type", "none of the default server types (%s) is available in %s",
 		strings.Join(choices, ", "), strings.Join(where, " and ")))
 }
 
@@ -161,7 +152,7 @@ func architectureOf(pool abi.Pool, name, location string) (string, error) {
 		}
 	}
 	slices.Sort(sold)
-	return "", cmp.Or(err, fatal("set "+pool.Table()+".type to one of "+strings.Join(sold, ", "), "Hetzner sells no server type %q in %s", name, location))
+	return "", cmp.Or(err, sdk.Fatal("set "+pool.Table()+".type to one of "+strings.Join(sold, ", "), "Hetzner sells no server type %q in %s", name, location))
 }
 
 func imageID(pool abi.Pool, s abi.Settings, architecture string) (string, error) {
@@ -170,9 +161,9 @@ func imageID(pool abi.Pool, s abi.Settings, architecture string) (string, error)
 	case err != nil:
 		return "", err
 	case image == nil:
-		return "", fatal("set "+key+` to a name such as "`+defaultImage+`", or to a snapshot's ID`, "Hetzner has no image %q for %s servers", s.Image, architecture)
+		return "", sdk.Fatal("set "+key+` to a name such as "`+defaultImage+`", or to a snapshot's ID`, "Hetzner has no image %q for %s servers", s.Image, architecture)
 	case image.Architecture != architecture:
-		return "", fatal("change "+key+" or the type", "the image %s is for %s servers, and the type %s is %s", s.Image, image.Architecture, s.Type, architecture)
+		return "", sdk.Fatal("change "+key+" or the type", "the image %s is for %s servers, and the type %s is %s", s.Image, image.Architecture, s.Type, architecture)
 	default:
 		return idText(image.ID), nil
 	}

@@ -1,27 +1,14 @@
 package main
 
 import (
-	"cmp"
-	"strconv"
-	"strings"
-
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
 
 const ccmName = "hcloud-cloud-controller-manager"
 
-// ccmImage returns the image for the cluster's minor version of Kubernetes, and its
-// pin. Releases before v1.30.1 cannot read today's API.
-func ccmImage(cluster abi.Cluster) (pin, image string) {
-	text, _, _ := strings.Cut(strings.TrimPrefix(cluster.Kubernetes, "1."), ".")
-	tag := "v1.35.0"
-	if minor, err := strconv.Atoi(text); err == nil && minor < 33 {
-		tag = "v1.30.1"
-	}
-	pin = "ccm_image/1." + text
-	return pin, cmp.Or(cluster.Pins[pin], "docker.io/hetznercloud/"+ccmName+":"+tag)
-}
+// Releases before v1.30.1 cannot read today's API.
+var ccmImage = sdk.Image{Repository: "docker.io/hetznercloud/" + ccmName, First: 32, Tags: []string{"v1.30.1", "v1.35.0"}}
 
 // ccm is the same in both placements.
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
@@ -29,10 +16,9 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 	if out, err := network.Outputs(req.Resources, req.Cluster.Name); err == nil && out.ID != 0 {
 		networkID = idText(out.ID)
 	}
-	_, image := ccmImage(req.Cluster)
 	return abi.CCMResponse{
 		Name:  ccmName,
-		Image: image,
+		Image: ccmImage.For(req.Cluster),
 		Command: []string{
 			"/bin/" + ccmName, "--cloud-provider=hcloud", "--allow-untagged-cloud",
 			"--allocate-node-cidrs=false", "--configure-cloud-routes=false", "--webhook-secure-port=0",

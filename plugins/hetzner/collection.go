@@ -99,7 +99,7 @@ func (c collection[T]) find(id string) (*T, error) {
 func (c collection[T]) get(id string) (none T, err error) {
 	found, err := c.find(id)
 	if found == nil {
-		return none, cmp.Or(err, fatal("run the command again", "the %s with the ID %s is gone", c, id))
+		return none, cmp.Or(err, sdk.Fatal("run the command again", "the %s with the ID %s is gone", c, id))
 	}
 	return *found, nil
 }

@@ -92,19 +92,11 @@ func isServiceError(err error) bool {
 	return err != nil && strings.Contains(err.Error(), " (service_error)")
 }
 
-func fatal(mend, format string, args ...any) error {
-	return &abi.Error{Class: abi.ErrorFatal, Message: fmt.Sprintf(format, args...), Mend: mend}
-}
-
-func notYet(format string, args ...any) error {
-	return &abi.Error{Class: abi.ErrorRetry, Message: fmt.Sprintf(format, args...)}
-}
-
 // retryIfMissing is for a write that names what was made a moment ago. What has a
 // mend will not come right by waiting.
 func retryIfMissing(err error) error {
 	if cause, ok := errors.AsType[*abi.Error](err); ok && sdk.Status(err) == statusNotFound && cause.Mend == "" {
-		return notYet("%s", cause.Message)
+		return sdk.Retry("%s", cause.Message)
 	}
 	return err
 }

@@ -31,17 +31,9 @@ type apiRule struct {
 	Description  string   `json:"description,omitempty"`
 }
 
-// opening lets one range in. Rules are compared as openings, so that it does not
-// matter how they are grouped or ordered.
-type opening struct {
-	Protocol string `json:"protocol"`
-	Port     string `json:"port"`
-	From     string `json:"from"`
-}
-
 type firewallSpec struct {
 	tagged
-	Rules []opening `json:"rules"`
+	Rules []sdk.Opening `json:"rules"`
 }
 
 var firewall = managed[apiFirewall, firewallSpec]{
@@ -53,7 +45,7 @@ var firewall = managed[apiFirewall, firewallSpec]{
 		return object{"rules": mergeRules(nil, w.Spec.Rules, nil)}, nil
 	},
 	next: func(w sdk.Write[firewallSpec, outputs], f apiFirewall) (*step, error) {
-		unwanted, err := sdk.Unwanted[opening](w.Changes, "rules")
+		unwanted, err := sdk.Unwanted[sdk.Opening](w.Changes, "rules")
 		rules := mergeRules(f.Rules, w.Spec.Rules, unwanted)
 		if err != nil || slices.Equal(openingsIn(rules), openingsIn(f.Rules)) {
 			return nil, err
@@ -71,7 +63,7 @@ var firewall = managed[apiFirewall, firewallSpec]{
 			}
 		}
 		names, err := servers.named(ids, func(s apiServer) bool { return s.Status != "deleting" })
-		return cmp.Or(err, blockedBy(append(names, selectors...)))
+		return cmp.Or(err, sdk.BlockedBy(append(names, selectors...)))
 	},
 }.kind(sdk.Kind[firewallSpec, outputs]{
 	Fields: []abi.Field{{Name: "rules", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}},
@@ -79,37 +71,23 @@ var firewall = managed[apiFirewall, firewallSpec]{
 
 // openingsFor lists what a role's public side lets in. Nothing is needed between
 // nodes, since a firewall does not cover the private network.
-func openingsFor(cluster abi.Cluster, role abi.Role) (openings []opening) {
-	open := func(protocol, port string, sources []string) {
-		if len(sources) == 0 {
-			sources = []string{everywhere}
-		}
-		for _, from := range sources {
-			openings = append(openings, opening{protocol, port, from})
-		}
-	}
-	open("tcp", "22", cluster.Network.SSHFrom)
+func openingsFor(cluster abi.Cluster, role abi.Role) []sdk.Opening {
+	openings := sdk.OpenTCP(sshPort, cluster.Network.SSHFrom)
 	if role == abi.RoleControlPlane && cluster.API.LoadBalancer == abi.LoadBalancerNone {
-		open("tcp", strconv.Itoa(apiPort), cluster.API.From)
+		openings = append(openings, sdk.OpenTCP(apiPort, cluster.API.From)...)
 	}
-	for _, rule := range cluster.Network.Allow {
-		var port string
-		if rule.FromPort > 0 {
-			port = strconv.Itoa(rule.FromPort)
-		}
-		if rule.ToPort > rule.FromPort {
-			port += "-" + strconv.Itoa(rule.ToPort)
-		}
-		open(rule.Protocol, port, rule.From)
-	}
-	return openings
+	return append(openings, sdk.Openings(cluster.Network.Allow)...)
 }
 
-func openingsIn(rules []apiRule) (openings []opening) {
+func (r apiRule) opening(from string) sdk.Opening {
+	return sdk.Opening{Protocol: r.Protocol, Port: r.Port, From: from}
+}
+
+func openingsIn(rules []apiRule) (openings []sdk.Opening) {
 	for _, rule := range rules {
 		for _, from := range rule.Sources {
 			if rule.Direction == "in" {
-				openings = append(openings, opening{rule.Protocol, rule.Port, from})
+				openings = append(openings, rule.opening(from))
 			}
 		}
 	}
@@ -118,12 +96,12 @@ func openingsIn(rules []apiRule) (openings []opening) {
 
 // mergeRules returns current with the wanted openings and without the unwanted.
 // All else stays as it is, since others may write to the firewall too.
-func mergeRules(current []apiRule, wanted, unwanted []opening) []apiRule {
+func mergeRules(current []apiRule, wanted, unwanted []sdk.Opening) []apiRule {
 	rules := []apiRule{}
 	for _, rule := range current {
 		if rule.Direction == "in" {
 			rule.Sources = slices.DeleteFunc(slices.Clone(rule.Sources), func(from string) bool {
-				return slices.Contains(unwanted, opening{rule.Protocol, rule.Port, from})
+				return slices.Contains(unwanted, rule.opening(from))
 			})
 		}
 		if rule.Direction != "in" || len(rule.Sources) > 0 {

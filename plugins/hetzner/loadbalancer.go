@@ -111,7 +111,7 @@ var loadBalancer = managed[apiBalancer, balancerSpec]{
 }.kind(sdk.Kind[balancerSpec, outputs]{
 	Address: true,
 	Uses:    []string{subnet.Name},
-	Fields: append(createOnly("location"),
+	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "location"),
 		networksField,
 		abi.Field{Name: "type", Change: abi.ChangeUpdate},
 		abi.Field{Name: "public", Change: abi.ChangeUpdate},

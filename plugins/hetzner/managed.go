@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
@@ -143,7 +142,7 @@ func (m managed[T, S]) adopt(w sdk.Write[S, outputs], name string, refusal error
 		return result{}, cmp.Or(err, refusal)
 	}
 	if h := (*found).header(); !h.belongsTo(w.Cluster) || h.Labels[sdk.LabelTask] != w.Name {
-		return result{}, fatal("if it is this cluster's, give it back the labels "+
+		return result{}, sdk.Fatal("if it is this cluster's, give it back the labels "+
 			sdk.LabelCluster+"="+w.Cluster.Name+", "+sdk.LabelID+"="+w.Cluster.ID+" and "+sdk.LabelTask+"="+w.Name+"; if not, rename it",
 			"the name %s is taken by the %s with the ID %d", name, m.from, h.ID)
 	}
@@ -180,22 +179,6 @@ func (m managed[T, S]) delete(w sdk.Write[S, outputs]) (string, error) {
 		}
 	}
 	return m.from.remove(w.Actual.ID)
-}
-
-// blockedBy refuses a deletion if anything is named.
-func blockedBy(names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	return fatal("delete or detach that, and run the command again", "it is in use by %s", strings.Join(names, ", "))
-}
-
-// createOnly describes fields that are sent once and never compared.
-func createOnly(names ...string) (fields []abi.Field) {
-	for _, name := range names {
-		fields = append(fields, abi.Field{Name: name, Change: abi.ChangeCreateOnly})
-	}
-	return fields
 }
 
 // reference is the ID of another resource.

@@ -25,9 +25,9 @@ type builder struct {
 
 // model lists the network, the API servers' load balancer and what each pool needs.
 func model(req abi.ModelRequest) (_ abi.ModelResponse, err error) {
-	cluster, cloud, pins := req.Cluster, configOf(req.Cluster), map[string]string{}
+	cluster, cloud, pins := req.Cluster, configOf(req.Cluster), sdk.PinsOf(req.Cluster)
 	b := &builder{
-		catalog: catalog{cluster, pins}, ModelResponse: abi.ModelResponse{Pins: pins},
+		catalog: catalog{cluster, pins}, ModelResponse: abi.ModelResponse{Pins: pins.New},
 		tags: tagged{cluster.Tags}, place: attached{[]reference{idOf(subnet.Ref(cluster.Name))}},
 	}
 	if b.zone, err = b.networkZone("cloud.location", cloud.Location); err != nil {
@@ -52,8 +52,7 @@ func model(req abi.ModelRequest) (_ abi.ModelResponse, err error) {
 		}
 	}
 	if cluster.CCM != "" {
-		key, image := ccmImage(cluster)
-		pins[key] = image
+		ccmImage.Pin(cluster, pins)
 	}
 	return b.ModelResponse, nil
 }
@@ -88,9 +87,9 @@ func (b *builder) checkExistingNetwork() error {
 	name, nodes := configOf(b.cluster).Network, nodeRange(b.cluster)
 	n, _, err := networkOf(b.cluster)
 	if n == nil {
-		return cmp.Or(err, fatal("check cloud.network and the token's project", "the project has no network %q", name))
+		return cmp.Or(err, sdk.Fatal("check cloud.network and the token's project", "the project has no network %q", name))
 	}
-	b.pins[pinNetwork] = idText(n.ID)
+	b.pins.New[pinNetwork] = idText(n.ID)
 	var usable []string
 	for _, s := range n.Subnets {
 		if s.Zone == b.zone && s.Type != "vswitch" {
@@ -99,11 +98,11 @@ func (b *builder) checkExistingNetwork() error {
 	}
 	switch slices.Sort(usable); {
 	case len(usable) == 0:
-		return fatal("add one, and set network.nodes to its range", "the network %q has no cloud subnet in the network zone %s", name, b.zone)
+		return sdk.Fatal("add one, and set network.nodes to its range", "the network %q has no cloud subnet in the network zone %s", name, b.zone)
 	case !slices.Contains(usable, nodes):
-		return fatal("set network.nodes to one of "+strings.Join(usable, ", "), "the network %q has no cloud subnet %s", name, nodes)
+		return sdk.Fatal("set network.nodes to one of "+strings.Join(usable, ", "), "the network %q has no cloud subnet %s", name, nodes)
 	case b.cluster.Network.Private && n.defaultRoute() == nil:
-		return fatal("add a route for "+everywhere+" to a NAT gateway of your own", "private nodes would have no way out of the network %q, which Slipway does not change", name)
+		return sdk.Fatal("add a route for "+sdk.Everywhere+" to a NAT gateway of your own", "private nodes would have no way out of the network %q, which Slipway does not change", name)
 	}
 	return nil
 }
@@ -117,7 +116,7 @@ func (b *builder) addPool(index int, pool abi.Pool) error {
 		if zone, err := b.networkZone(pool.Table()+".zones", location); err != nil {
 			return err
 		} else if zone != b.zone {
-			return fatal("keep "+pool.Table()+".zones within one network zone", "%s is in the network zone %s, and the cluster is in %s", location, zone, b.zone)
+			return sdk.Fatal("keep "+pool.Table()+".zones within one network zone", "%s is in the network zone %s, and the cluster is in %s", location, zone, b.zone)
 		}
 	}
 	settings, err := b.settings(pool, where)

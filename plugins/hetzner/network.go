@@ -37,7 +37,7 @@ var ownNetwork = managed[apiNetwork, networkSpec]{
 }
 
 var network = ownNetwork.kind(sdk.Kind[networkSpec, outputs]{
-	Fields: createOnly("range"),
+	Fields: sdk.Fields(abi.ChangeCreateOnly, "range"),
 	Observe: func(cluster abi.Cluster, cursor string) (sdk.Page[networkSpec, outputs], error) {
 		page, err := ownNetwork.observe(cluster, cursor)
 		if err != nil || cursor != "" || !usesExistingNetwork(cluster) {
@@ -73,11 +73,11 @@ func (n apiNetwork) requireEmpty() error {
 		return err
 	}
 	balancers, err := loadBalancers.named(n.LoadBalancers, nil)
-	if err := cmp.Or(err, blockedBy(append(machines, balancers...))); err != nil {
+	if err := cmp.Or(err, sdk.BlockedBy(append(machines, balancers...))); err != nil {
 		return err
 	}
 	if len(n.Servers)+len(n.LoadBalancers) > 0 {
-		return notYet("what has been deleted is still attached to the network")
+		return sdk.Retry("what has been deleted is still attached to the network")
 	}
 	return nil
 }

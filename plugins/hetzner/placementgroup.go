@@ -24,6 +24,6 @@ var placementGroup = managed[apiGroup, tagged]{
 	request: func(sdk.Write[tagged, outputs]) (object, error) { return object{"type": "spread"}, nil },
 	release: func(cluster abi.Cluster, g apiGroup) error {
 		strangers, err := servers.named(g.Servers, func(s apiServer) bool { return !s.belongsTo(cluster) })
-		return cmp.Or(err, blockedBy(strangers))
+		return cmp.Or(err, sdk.BlockedBy(strangers))
 	},
 }.kind(sdk.Kind[tagged, outputs]{})

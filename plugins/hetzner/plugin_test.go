@@ -16,9 +16,9 @@ func TestMergingRulesTouchesOnlyOurOpenings(t *testing.T) {
 	outbound := apiRule{Direction: "out", Protocol: "tcp", Port: "22", Destinations: []string{"::/0"}, Description: "theirs"}
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		some := func(most int) (openings []opening) {
+		some := func(most int) (openings []sdk.Opening) {
 			for range random.IntN(most) {
-				openings = append(openings, opening{"tcp", fmt.Sprint(22 + random.IntN(2)), fmt.Sprintf("192.0.2.%d/32", random.IntN(250))})
+				openings = append(openings, sdk.Opening{Protocol: "tcp", Port: fmt.Sprint(22 + random.IntN(2)), From: fmt.Sprintf("192.0.2.%d/32", random.IntN(250))})
 			}
 			return openings
 		}
@@ -30,7 +30,7 @@ func TestMergingRulesTouchesOnlyOurOpenings(t *testing.T) {
 		unwanted := slices.DeleteFunc(was, func(o opening) bool { return slices.Contains(wanted, o) })
 		merged := mergeRules(current, wanted, unwanted)
 
-		got, want := map[opening]bool{}, map[opening]bool{}
+		got, want := map[sdk.Opening]bool{}, map[sdk.Opening]bool{}
 		for _, o := range openingsIn(merged) {
 			got[o] = true
 		}
@@ -60,7 +60,7 @@ func TestTooManyRulesAreRefused(t *testing.T) {
 		if problems := validate(abi.ValidateRequest{Cluster: cluster}); len(problems) > 0 {
 			t.Fatalf("with %d rules: %v", port, problems)
 		}
-		cluster.Network.Allow = append(cluster.Network.Allow, abi.FirewallRule{Protocol: "udp", FromPort: port, ToPort: port, From: []string{everywhere}})
+		cluster.Network.Allow = append(cluster.Network.Allow, abi.FirewallRule{Protocol: "udp", FromPort: port, ToPort: port, From: []string{sdk.Everywhere}})
 	}
 	if problems := validate(abi.ValidateRequest{Cluster: cluster}); len(problems) != 1 || problems[0].Key != "network.allow" {
 		t.Errorf("with one rule too many: %v", problems)
@@ -174,7 +174,7 @@ func TestTheCauseOfACancellationIsBlamed(t *testing.T) {
 
 func TestCCMImage(t *testing.T) {
 	for version, want := range map[string]string{"1.32.9": ":v1.30.1", "1.33.0": ":v1.35.0", "1.34.3": "pinned"} {
-		if _, image := ccmImage(abi.Cluster{Kubernetes: version, Pins: map[string]string{"ccm_image/1.34": "pinned"}}); !strings.HasSuffix(image, want) {
+		if image := ccmImage.For(abi.Cluster{Kubernetes: version, Pins: map[string]string{ccmName + "/1.34": "pinned"}}); !strings.HasSuffix(image, want) {
 			t.Errorf("%s has %s, not %s", version, image, want)
 		}
 	}

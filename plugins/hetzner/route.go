@@ -8,11 +8,8 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-const (
-	everywhere = "0.0.0.0/0"
-	// routeSuffix follows the bastion's name in that of its route.
-	routeSuffix = "-nat"
-)
+// routeSuffix follows the bastion's name in that of its route.
+const routeSuffix = "-nat"
 
 type apiRoute struct {
 	Destination string `json:"destination"`
@@ -30,7 +27,7 @@ type routeSpec struct {
 var route = sdk.Kind[routeSpec, outputs]{
 	Name:    "route",
 	Uses:    []string{subnet.Name, server.Name},
-	Fields:  append(createOnly("network"), abi.Field{Name: "gateway", Change: abi.ChangeUpdate}),
+	Fields:  append(sdk.Fields(abi.ChangeCreateOnly, "network"), abi.Field{Name: "gateway", Change: abi.ChangeUpdate}),
 	Observe: observeRoute,
 	Create:  setRoute,
 	Update:  setRoute,
@@ -83,7 +80,7 @@ func observeRoute(cluster abi.Cluster, _ string) (page sdk.Page[routeSpec, outpu
 
 // setRoute also takes away the route to a bastion that is lost or on its way out.
 func setRoute(w sdk.Write[routeSpec, outputs]) (result, error) {
-	id, wanted := idText(w.Spec.Network.Get()), apiRoute{everywhere, w.Spec.Gateway.Get()}
+	id, wanted := idText(w.Spec.Network.Get()), apiRoute{sdk.Everywhere, w.Spec.Gateway.Get()}
 	exits, err := exitsOf(w.Cluster)
 	if err != nil {
 		return result{}, err
@@ -121,7 +118,7 @@ func (n *apiNetwork) defaultRoute() *apiRoute {
 	if n == nil {
 		return nil
 	}
-	if i := slices.IndexFunc(n.Routes, func(r apiRoute) bool { return r.Destination == everywhere }); i >= 0 {
+	if i := slices.IndexFunc(n.Routes, func(r apiRoute) bool { return r.Destination == sdk.Everywhere }); i >= 0 {
 		return &n.Routes[i]
 	}
 	return nil

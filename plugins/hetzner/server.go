@@ -70,7 +70,7 @@ var server = managed[apiServer, serverSpec]{
 	Machine: true,
 	// Deleting a server detaches its volumes, which only then can be deleted.
 	Uses: []string{subnet.Name, firewall.Name, sshKey.Name, placementGroup.Name, string(volumes)},
-	Fields: append(createOnly("image", "location", "ssh_key", "placement_groups", "slot"),
+	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "image", "location", "ssh_key", "placement_groups", "slot"),
 		networksField,
 		abi.Field{Name: "firewalls", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
 		abi.Field{Name: "role", Change: abi.ChangeUpdate},

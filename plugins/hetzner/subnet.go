@@ -27,7 +27,7 @@ type subnetSpec struct {
 var subnet = sdk.Kind[subnetSpec, outputs]{
 	Name:   "subnet",
 	Uses:   []string{network.Name},
-	Fields: createOnly("network", "range", "zone"),
+	Fields: sdk.Fields(abi.ChangeCreateOnly, "network", "range", "zone"),
 	Observe: func(cluster abi.Cluster, _ string) (page sdk.Page[subnetSpec, outputs], err error) {
 		n, owner, err := networkOf(cluster)
 		if s := n.subnet(nodeRange(cluster)); s != nil {

@@ -92,9 +92,9 @@ var volume = sdk.Kind[nothing, outputs]{
 		if err != nil {
 			return "", err
 		} else if len(names) > 0 {
-			return "", blockedBy(names)
+			return "", sdk.BlockedBy(names)
 		}
-		return "", notYet("it is still attached to a server that has been deleted")
+		return "", sdk.Retry("it is still attached to a server that has been deleted")
 	},
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 // Hetzner's limits.
@@ -25,20 +26,14 @@ const (
 // publicGateway is where every server sends its public traffic.
 var publicGateway = netip.AddrFrom4([4]byte{172, 31, 1, 1})
 
-type problems []abi.Problem
-
-func (p *problems) add(faulty bool, key, message, mend string) {
-	if faulty {
-		*p = append(*p, abi.Problem{Key: key, Message: message, Mend: mend})
-	}
-}
+type problems struct{ sdk.Problems }
 
 func validate(req abi.ValidateRequest) []abi.Problem {
 	var p problems
 	p.checkTags(req.Cluster.Tags)
 	p.checkRanges(req.Cluster, req.Pools)
 	p.checkAccess(req.Cluster, slices.ContainsFunc(req.Pools, func(pool abi.Pool) bool { return pool.Role == abi.RoleBastion }))
-	return p
+	return p.Problems
 }
 
 func (p *problems) checkTags(tags map[string]string) {
@@ -49,10 +44,10 @@ func (p *problems) checkTags(tags map[string]string) {
 			name = key
 		}
 		at := "tags." + key
-		p.add(slices.Contains(ownLabels, key), at, "Slipway sets this label itself, to know its resources", "give the tag another name")
-		p.add(prefixed && (prefix == "hetzner.cloud" || prefix == "hcloud-ccm"), at, "the prefix "+prefix+"/ is reserved", "give the tag another name")
-		p.add(!isLabel(name, maxLabelLength) || prefixed && !isLabel(prefix, maxPrefixLength), at, "Hetzner does not take this as a label's name", syntax)
-		p.add(tags[key] != "" && !isLabel(tags[key], maxLabelLength), at, fmt.Sprintf("Hetzner does not take %q as a label's value", tags[key]), syntax)
+		p.AddIf(slices.Contains(ownLabels, key), at, "Slipway sets this label itself, to know its resources", "give the tag another name")
+		p.AddIf(prefixed && (prefix == "hetzner.cloud" || prefix == "hcloud-ccm"), at, "the prefix "+prefix+"/ is reserved", "give the tag another name")
+		p.AddIf(!isLabel(name, maxLabelLength) || prefixed && !isLabel(prefix, maxPrefixLength), at, "Hetzner does not take this as a label's name", syntax)
+		p.AddIf(tags[key] != "" && !isLabel(tags[key], maxLabelLength), at, fmt.Sprintf("Hetzner does not take %q as a label's value", tags[key]), syntax)
 	}
 }
 
@@ -70,21 +65,21 @@ func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
 			largest = pool
 		}
 	}
-	p.add(machines > maxServers, largest.Table()+".count",
+	p.AddIf(machines > maxServers, largest.Table()+".count",
 		fmt.Sprintf("the cluster has %d machines, and a Hetzner network takes %d", machines, maxServers), "use fewer, larger machines")
 
 	const key = "network.nodes"
 	nodes, err := netip.ParsePrefix(nodeRange(cluster))
 	// A wider range that starts in a private one leaves it.
 	if err != nil || !nodes.Addr().IsPrivate() || nodes.Bits() < map[byte]int{10: 8, 172: 12, 192: 16}[nodes.Addr().As16()[12]] {
-		p.add(true, key, "Hetzner takes exactly one range for the machines, within 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16", `use one such as "10.0.0.0/16"`)
+		p.AddIf(true, key, "Hetzner takes exactly one range for the machines, within 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16", `use one such as "10.0.0.0/16"`)
 		return
 	}
 	if nodes.Bits() > narrowestNetwork && !usesExistingNetwork(cluster) {
-		p.add(true, key, fmt.Sprintf("%s is narrower than the /%d that a Hetzner network needs", nodes, narrowestNetwork), "use a larger range")
+		p.AddIf(true, key, fmt.Sprintf("%s is narrower than the /%d that a Hetzner network needs", nodes, narrowestNetwork), "use a larger range")
 	} else {
 		room := max(0, 1<<(32-nodes.Bits())-keptAddresses)
-		p.add(room < machines, key, fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger range, or fewer machines")
+		p.AddIf(room < machines, key, fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger range, or fewer machines")
 	}
 	for _, r := range []struct {
 		key    string
@@ -92,7 +87,7 @@ func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
 	}{{key, cluster.Network.Nodes}, {"network.pods", cluster.Network.Pods}, {"network.services", cluster.Network.Services}} {
 		for _, text := range r.ranges {
 			prefix, _ := netip.ParsePrefix(text) // the host has checked it
-			p.add(prefix.Contains(publicGateway), r.key, fmt.Sprintf("%s holds %s, which is the gateway of every Hetzner server", text, publicGateway), "use another range")
+			p.AddIf(prefix.Contains(publicGateway), r.key, fmt.Sprintf("%s holds %s, which is the gateway of every Hetzner server", text, publicGateway), "use another range")
 		}
 	}
 }
@@ -104,16 +99,16 @@ func (p *problems) checkAccess(cluster abi.Cluster, bastion bool) {
 	private, limited := cluster.Network.Private, len(cluster.API.From) > 0
 	switch cluster.API.LoadBalancer {
 	case abi.LoadBalancerInternal:
-		p.add(limited, "api.from", unfiltered, "remove this key: only the cluster's network reaches an internal load balancer")
+		p.AddIf(limited, "api.from", unfiltered, "remove this key: only the cluster's network reaches an internal load balancer")
 	case abi.LoadBalancerNone:
-		p.add(limited && private, "api.from", unfiltered, "remove this key")
+		p.AddIf(limited && private, "api.from", unfiltered, "remove this key")
 	default:
-		p.add(limited, "api.from", "Hetzner's firewalls do not cover load balancers, so a public one would still be open to all",
+		p.AddIf(limited, "api.from", "Hetzner's firewalls do not cover load balancers, so a public one would still be open to all",
 			`remove this key and set load_balancer = "internal", or with one control plane keep it and set "none"`)
 	}
-	p.add(private && len(cluster.Network.Allow) > 0, "network.allow", unfiltered, "remove this key, and use a LoadBalancer Service to let traffic in")
-	p.add(private && !bastion && len(cluster.Network.SSHFrom) > 0, "network.ssh_from", unfiltered, "remove this key, or use a bastion")
-	p.add(private && !bastion && !usesExistingNetwork(cluster), "network.bastion",
+	p.AddIf(private && len(cluster.Network.Allow) > 0, "network.allow", unfiltered, "remove this key, and use a LoadBalancer Service to let traffic in")
+	p.AddIf(private && !bastion && len(cluster.Network.SSHFrom) > 0, "network.ssh_from", unfiltered, "remove this key, or use a bastion")
+	p.AddIf(private && !bastion && !usesExistingNetwork(cluster), "network.bastion",
 		"nothing would lead into or out of a new private network", "use a bastion, or name in cloud.network one that you can reach and that has a NAT gateway")
 
 	rules := mergeRules(nil, openingsFor(cluster, abi.RoleControlPlane), nil)
@@ -121,7 +116,7 @@ func (p *problems) checkAccess(cluster abi.Cluster, bastion bool) {
 	if len(cluster.Network.Allow) == 0 {
 		key = "network.ssh_from"
 	}
-	p.add(len(rules) > maxRules || openings > maxOpenings, key,
+	p.AddIf(len(rules) > maxRules || openings > maxOpenings, key,
 		fmt.Sprintf("the firewall would have %d rules with %d ranges in all, and Hetzner allows %d with %d", len(rules), openings, maxRules, maxOpenings),
 		"join some ports or ranges")
 }
