@@ -228,7 +228,7 @@ func TestTheCCMGetsARoleOrAKeyButNotBoth(t *testing.T) {
 		req := request()
 		req.Cluster.CCM = placement
 		response := must(ccm(abi.CCMRequest{Cluster: req.Cluster, Resources: resources}))
-		if got := response.Files[ccmConfig][0].Literal; got != want || response.Image != ccmImage+":v1.34.0" {
+		if got := joined(response.Files[ccmConfig]); got != want || response.Image != ccmImage.Repository+":v1.34.0" {
 			t.Errorf("%s: got %s with %q", placement, response.Image, got)
 		}
 		_, hasKey := response.Env["AWS_SECRET_ACCESS_KEY"]
@@ -239,8 +239,15 @@ func TestTheCCMGetsARoleOrAKeyButNotBoth(t *testing.T) {
 	}
 	for kubernetes, want := range map[string]string{"1.29.0": "v1.31.9", "1.33.5": "v1.33.4", "1.40.1": "v1.35.2"} {
 		response := must(ccm(abi.CCMRequest{Cluster: abi.Cluster{ID: abi.Unknown, Kubernetes: kubernetes}}))
-		if !strings.HasSuffix(response.Image, want) || strings.Count(response.Files[ccmConfig][0].Literal, abi.Unknown) != 3 {
+		if !strings.HasSuffix(response.Image, want) || strings.Count(joined(response.Files[ccmConfig]), abi.Unknown) != 3 {
 			t.Errorf("before any apply, %s gets %+v", kubernetes, response)
 		}
 	}
+}
+
+func joined(text abi.Text) (whole string) {
+	for _, part := range text {
+		whole += part.Literal
+	}
+	return whole
 }

@@ -27,7 +27,7 @@ func TestMergingRulesTouchesOnlyOurOpenings(t *testing.T) {
 		for _, o := range foreign {
 			current = append(current, apiRule{Direction: "in", Protocol: o.Protocol, Port: o.Port, Sources: []string{o.From}})
 		}
-		unwanted := slices.DeleteFunc(was, func(o opening) bool { return slices.Contains(wanted, o) })
+		unwanted := slices.DeleteFunc(was, func(o sdk.Opening) bool { return slices.Contains(wanted, o) })
 		merged := mergeRules(current, wanted, unwanted)
 
 		got, want := map[sdk.Opening]bool{}, map[sdk.Opening]bool{}
