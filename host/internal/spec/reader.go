@@ -70,7 +70,11 @@ func (t *table) get(name string) value {
 func (t *table) common(name string, key abi.CommonKey) value {
 	v := t.get(name)
 	if m := t.r.manifest; m != nil && v.data != nil && !slices.Contains(m.Supports, key) {
-		v.fail(fmt.Sprintf("the %s provider does not support this key", m.Name), "remove it")
+		message := fmt.Sprintf("the %s provider does not support this key", m.Name)
+		if why := m.Lacks[key]; why != "" {
+			message += ": " + why
+		}
+		v.fail(message, "remove it")
 		v.data = nil
 	}
 	return v
