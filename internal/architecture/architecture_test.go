@@ -105,6 +105,33 @@ func TestTheAgentStaysSmall(t *testing.T) {
 	}
 }
 
+func TestEachCloudHasASuiteAndAPage(t *testing.T) {
+	read := func(patterns ...string) (all string) {
+		for _, pattern := range patterns {
+			names, _ := filepath.Glob(filepath.Join(root, pattern)) // the patterns are sound
+			for _, name := range names {
+				content, err := os.ReadFile(name)
+				if err != nil {
+					t.Fatal(err)
+				}
+				all += strings.ToLower(string(content))
+			}
+		}
+		return all
+	}
+	table := read("docs/clouds.md")
+	for _, name := range gobuild.Plugins {
+		if read("docs/"+name+".md") == "" || !strings.Contains(table, "]("+name+".md)") {
+			t.Errorf("%s needs a page in docs, and a place in docs/clouds.md", name)
+		}
+		makesMachines := !strings.Contains(read("plugins/"+name+"/main.go"), "abi.machinesexisting")
+		tests := read("internal/"+name+"sim/*_test.go", "testscripts/conformance/"+name+"_test.go")
+		if makesMachines && !strings.Contains(tests, "conformancetest.run(") {
+			t.Errorf("%s does not go through the conformance suite", name)
+		}
+	}
+}
+
 // A name can reach a comparison through a constant, a map or a function, so the
 // host may not spell one at all.
 func TestTheHostNamesNoProvider(t *testing.T) {

@@ -26,6 +26,8 @@ func TestEveryPluginIsBuiltIn(t *testing.T) {
 	for _, name := range Names() {
 		if wasm, err := Plugin(name); !bytes.HasPrefix(wasm, []byte("\x00asm")) {
 			t.Errorf("%s is no module: %v", name, err)
+		} else if len(wasm) > 6_000_000 {
+			t.Errorf("%s has %d bytes, which is over 6 MB", name, len(wasm))
 		}
 	}
 }

@@ -3,6 +3,9 @@ package conformance
 import (
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/slipway/slipway/abi"
 )
 
 const maxModuleBytes = 6_000_000
@@ -55,6 +58,9 @@ func offline(s *session, r Reporter) {
 		t.check(os.Remove(filepath.Join(c.dir, "cluster.toml")))
 		requireOffline(c, "init", s.Provider.Name)
 		requireOffline(c, "validate")
+		if slices.Contains(s.manifest.Interfaces, abi.InterfaceCCM) {
+			requireOffline(c, "render", "ccm")
+		}
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 const (
 	// perMachine covers a machine's writes, its polls and its share of the rest.
 	perMachine = 6
-	// perPlan holds for a hundred machines as for two, but for a few more pages.
+	// perPlan holds for a hundred machines as for ten, but for a few more pages.
 	perPlan, morePages = 35, 6
 	// perSpell bounds the requests refused in one spell of throttling: a first
 	// try and three more from each of the 16 calls that the host makes at once.
@@ -36,8 +36,8 @@ func hundredMachines(s *session, r Reporter) {
 		perMachine := cmp.Or(s.Provider.RequestsPerMachine, perMachine)
 		c := t.cluster("prod", Default)
 		before := t.inventory()
-		c.resize(3, 1).apply()
-		few := within(perPlan, c.requireEmptyPlan("with 4 machines"))
+		c.resize(3, 7).apply()
+		few := within(perPlan, c.requireEmptyPlan("with 10 machines"))
 		within(100*perMachine, c.resize(3, 97).apply())
 		within(few+morePages, c.requireEmptyPlan("with 100 machines"))
 		c.readBack("with 100 machines")
