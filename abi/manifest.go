@@ -68,6 +68,7 @@ type CommonKey string
 const (
 	KeyTags            CommonKey = "tags"
 	KeyAPIAddress      CommonKey = "api.address"
+	KeyAPIKubeVIP      CommonKey = "api.kube_vip" // the host does all that it asks for
 	KeyAPILoadBalancer CommonKey = "api.load_balancer"
 	KeyAPIFrom         CommonKey = "api.from"
 	KeyNetworkNodes    CommonKey = "network.nodes"
