@@ -86,6 +86,7 @@ const (
 )
 
 // The parts of [SchemeKeystone]. One that the user's way of logging in lacks is empty.
+// [SchemeBasic] and [SchemeOAuth2] have PartUserID and PartPassword.
 const (
 	PartAuthURL                     SecretPart = "auth_url"
 	PartRegion                      SecretPart = "region"

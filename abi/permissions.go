@@ -15,6 +15,11 @@ const (
 	SchemeBearer Scheme = "bearer"
 	// SchemeHeader sends a token in [Credential.Header].
 	SchemeHeader Scheme = "header"
+	// SchemeBasic sends a user and a password as "Authorization: Basic".
+	SchemeBasic Scheme = "basic"
+	// SchemeOAuth2 sends an access token, which it gets from [Credential.Login] for a
+	// client's ID and secret. Those are found as a user and a password are.
+	SchemeOAuth2 Scheme = "oauth2"
 	// SchemeAWS signs with Signature Version 4, with credentials from wherever
 	// AWS's own tools find them. A request is a form POST to "/".
 	SchemeAWS Scheme = "aws"
@@ -42,7 +47,7 @@ type Credential struct {
 	Name   string `json:"name"`
 	Scheme Scheme `json:"scheme"`
 	// FileKey names a [cloud] key of type secret_file that, if it is set, holds
-	// a token. Otherwise the first variable of Env that is set does, or else
+	// a token or a password. Otherwise the first variable of Env that is set does, or else
 	// the current context of Tool.
 	FileKey string   `json:"file_key,omitempty"`
 	Env     []string `json:"env,omitempty"`
@@ -51,6 +56,12 @@ type Credential struct {
 	// such as "Token ", and then the token.
 	Header string `json:"header,omitempty"`
 	Prefix string `json:"prefix,omitempty"`
+	// UserEnv is like Env, for the user that goes with a password.
+	UserEnv []string `json:"user_env,omitempty"`
+	// Login names the endpoint whose URL gives tokens for Scopes under [SchemeOAuth2].
+	// That has neither a credential nor rules.
+	Login  string   `json:"login,omitempty"`
+	Scopes []string `json:"scopes,omitempty"`
 	// CAKey names a [cloud] key of type file that, if it is set, holds the only
 	// CAs to trust wherever the credential goes.
 	CAKey string `json:"ca_key,omitempty"`

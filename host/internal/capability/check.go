@@ -15,14 +15,17 @@ import (
 func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 	sent := credentialOf(manifest, e)
 	scheme := sent.Scheme
+	isLogin := slices.ContainsFunc(manifest.Permissions.Credentials, func(c abi.Credential) bool { return c.Login != "" && c.Login == e.Name })
 	switch {
+	case isLogin && (len(e.Rules) > 0 || e.Credential != "" || !strings.HasPrefix(e.URL, "https://")):
+		return errors.New("it is a credential's login, so it needs a URL that starts with https://, and no rules or credential")
 	case len(e.Catalog) > 0 && (e.URL != "" || e.Service != "" || e.Credential == ""):
 		return errors.New("its catalog needs a credential, and stands in place of a URL or a service")
 	case len(e.Catalog) == 0 && (e.URL == "") == (e.Service == ""):
 		return errors.New("it needs either a URL or a service")
 	case e.Service != "" && !slices.Contains(manifest.Requires, e.Service):
 		return fmt.Errorf("its service %q is not listed in requires", e.Service)
-	case len(e.Rules) == 0:
+	case len(e.Rules) == 0 && !isLogin:
 		return errors.New("it has no rules")
 	case e.Credential != "" && scheme == "":
 		return fmt.Errorf("its credential %q is not declared", e.Credential)

@@ -1,11 +1,24 @@
 package credential
 
 import (
+	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 )
 
 const maxCAFile = 1 << 20
+
+// privateCA is the [Router] of a credential that knows no more than [abi.Credential.CAKey].
+type privateCA struct{ file, key string }
+
+func (p privateCA) Route(context.Context, []string) (Route, error) {
+	if p.file == "" {
+		return Route{}, nil
+	}
+	_, roots, err := readCA(p.file, "cloud."+p.key)
+	return Route{TLS: &tls.Config{RootCAs: roots}}, err
+}
 
 // readCA returns a file's certificates, also as PEM with nothing else in it, such as
 // a key that the file holds too. setting is where the user named the file.

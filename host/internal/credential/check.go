@@ -17,6 +17,8 @@ import (
 var members = map[abi.Scheme][]string{
 	abi.SchemeBearer:   {"file_key", "env", "tool", "ca_key"},
 	abi.SchemeHeader:   {"file_key", "env", "header", "prefix", "ca_key"},
+	abi.SchemeBasic:    {"file_key", "env", "user_env", "ca_key"},
+	abi.SchemeOAuth2:   {"file_key", "env", "user_env", "login", "scopes", "ca_key"},
 	abi.SchemeGoogle:   {"file_key"},
 	abi.SchemeKeystone: {"ca_key", "profile_key", "region_key"},
 }
@@ -29,6 +31,7 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 	given := map[string]string{
 		"file_key": declared.FileKey, "env": strings.Join(declared.Env, " "), "tool": string(declared.Tool),
 		"header": declared.Header, "prefix": declared.Prefix,
+		"user_env": strings.Join(declared.UserEnv, " "), "login": declared.Login, "scopes": strings.Join(declared.Scopes, " "),
 		"ca_key": declared.CAKey, "profile_key": declared.ProfileKey, "region_key": declared.RegionKey,
 	}
 	keyTypes := map[string]abi.ConfigType{"file_key": abi.TypeSecretFile, "ca_key": abi.TypeFile, "profile_key": abi.TypeString, "region_key": abi.TypeString}
@@ -49,12 +52,16 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 	switch _, known := tools[declared.Tool]; {
 	case slices.Contains(takes, "env") && declared.FileKey == "" && len(declared.Env) == 0:
 		return errors.New("it needs a file_key or env")
+	case slices.Contains(takes, "user_env") && len(declared.UserEnv) == 0:
+		return errors.New("it needs a user_env")
+	case slices.Contains(takes, "login") && declared.Login == "":
+		return errors.New("it needs a login")
 	case declared.Tool != "" && !known:
 		return fmt.Errorf("this Slipway cannot read the settings of %q", declared.Tool)
-	case declared.Scheme == abi.SchemeHeader && !(httpguts.ValidHeaderFieldName(declared.Header) && httpguts.ValidHeaderFieldValue(declared.Prefix)):
+	case declared.Scheme == abi.SchemeHeader && !httpguts.ValidHeaderFieldName(declared.Header), !httpguts.ValidHeaderFieldValue(declared.Prefix):
 		return errors.New("it needs the name of a header, and a prefix that can stand in one")
 	}
-	for _, name := range declared.Env {
+	for _, name := range slices.Concat(declared.Env, declared.UserEnv) {
 		if err := checkVariable(name); err != nil {
 			return err
 		}

@@ -64,6 +64,8 @@ type Options struct {
 	// Client returns a client for logging in, which follows no redirect and gives up
 	// by itself. Its TLS settings may be nil.
 	Client func(*tls.Config) *http.Client
+	// LoginURL returns that of [abi.Credential.Login].
+	LoginURL func() string
 	// Found is told of each secret before it is used, perhaps more than once.
 	Found func(secrets ...string)
 }
@@ -72,6 +74,8 @@ type Options struct {
 var schemes = map[abi.Scheme]func(abi.Credential, Options) Credential{
 	abi.SchemeBearer: newToken,
 	abi.SchemeHeader: newToken,
+	abi.SchemeBasic:  newBasic,
+	abi.SchemeOAuth2: newOAuthClient,
 	abi.SchemeAWS:    newAWS,
 }
 

@@ -3,7 +3,6 @@ package credential
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"io"
 	"net/http"
 	"os"
@@ -17,8 +16,8 @@ const maxToken = 16 << 10
 
 // staticToken is [abi.SchemeBearer] or [abi.SchemeHeader].
 type staticToken struct {
+	privateCA
 	declared abi.Credential
-	caFile   string
 	token    func() (string, error)
 }
 
@@ -26,8 +25,8 @@ func newToken(declared abi.Credential, options Options) Credential {
 	if declared.Scheme == abi.SchemeBearer {
 		declared.Header, declared.Prefix = "Authorization", "Bearer "
 	}
-	return &staticToken{declared, options.CAFile, sync.OnceValues(func() (string, error) {
-		text, source, err := findToken(declared, options.File)
+	return &staticToken{privateCA{options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (string, error) {
+		text, source, err := findSecret(declared, options.File, "token")
 		if err != nil {
 			return "", err
 		}
@@ -43,11 +42,12 @@ func newToken(declared abi.Credential, options Options) Credential {
 	})}
 }
 
-func findToken(declared abi.Credential, path string) (text, source string, err error) {
+// findSecret looks wherever a declaration says. what names the secret in errors.
+func findSecret(declared abi.Credential, path, what string) (text, source string, err error) {
 	if path != "" {
 		content, err := readStart(path, maxToken+1)
 		if err != nil {
-			return "", "", fatal("correct cloud."+declared.FileKey, "reading the token: %v", err)
+			return "", "", fatal("correct cloud."+declared.FileKey, "reading the %s: %v", what, err)
 		}
 		return string(content), path, nil
 	}
@@ -68,7 +68,7 @@ func findToken(declared abi.Credential, path string) (text, source string, err e
 		}
 		tried = append(tried, source)
 	}
-	return "", "", fatal(cmp.Or(declared.Help, "set one"), "no token was found (tried %s)", strings.Join(tried, " and "))
+	return "", "", fatal(cmp.Or(declared.Help, "set one"), "no %s was found (tried %s)", what, strings.Join(tried, " and "))
 }
 
 func readStart(path string, most int64) ([]byte, error) {
@@ -98,12 +98,4 @@ func (t *staticToken) Part(_ context.Context, part abi.SecretPart) (string, erro
 		return "", noSuchPart(t.declared, part)
 	}
 	return t.token()
-}
-
-func (t *staticToken) Route(context.Context, []string) (Route, error) {
-	if t.caFile == "" {
-		return Route{}, nil
-	}
-	_, roots, err := readCA(t.caFile, "cloud."+t.declared.CAKey)
-	return Route{TLS: &tls.Config{RootCAs: roots}}, err
 }

@@ -77,6 +77,9 @@ func checkManifest(m abi.Manifest, exported func(string) bool) error {
 		err := capability.CheckEndpoint(m, e)
 		c.require(err == nil, "endpoint %q: %v", e.Name, err)
 	}
+	for _, declared := range m.Permissions.Credentials {
+		c.require(declared.Login == "" || endpoints[declared.Login], "credential %q: its login %q is no endpoint", declared.Name, declared.Login)
+	}
 	if len(c.problems) > 0 {
 		return fault("its manifest is invalid: %s", strings.Join(c.problems, "; "))
 	}
