@@ -76,7 +76,7 @@ func (a *accessTokens) login() (string, error) {
 		return "", err
 	}
 	client := *g.client
-	watch := &loginWatch{RoundTripper: client.Transport}
+	watch := &outageWatch{RoundTripper: client.Transport}
 	client.Transport = watch
 	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), oauth2.HTTPClient, &client), maxSearch)
 	defer cancel()
@@ -101,14 +101,14 @@ func (a *accessTokens) login() (string, error) {
 	return "", a.failure
 }
 
-// loginWatch notes whether a login's last request failed in passing, which most of the
+// outageWatch notes whether a login's last request failed in passing, which most of the
 // library's errors tell only in words.
-type loginWatch struct {
+type outageWatch struct {
 	http.RoundTripper
 	passing bool
 }
 
-func (w *loginWatch) RoundTrip(req *http.Request) (*http.Response, error) {
+func (w *outageWatch) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.RoundTripper.RoundTrip(req)
 	w.passing = err != nil || resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusRequestTimeout
 	return resp, err
