@@ -17,7 +17,9 @@ import (
 	"github.com/slipway/slipway/host/internal/flannel"
 	"github.com/slipway/slipway/host/internal/graph"
 	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/kubevip"
 	"github.com/slipway/slipway/host/internal/oci"
+	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/sandbox"
 	"github.com/slipway/slipway/internal/bundle"
 )
@@ -100,6 +102,11 @@ func (b *bundler) findComponentImages(ctx context.Context, plugin *sandbox.Plugi
 	if s.Cluster.Network.CNI == flannelName {
 		objects, err := kube.NewObjects(flannel.Objects(flannel.Config{Pods: s.Cluster.Network.Pods[0], Version: s.Pins.Versions[flannelName]})...)
 		if err := add(flannelName, objects, err); err != nil {
+			return err
+		}
+	}
+	if b.spec.KubeVIP != nil {
+		if err := b.want(kubevip.Name, collect.Use{Image: provision.KubeVIPImage(s, *b.spec.KubeVIP)}); err != nil {
 			return err
 		}
 	}

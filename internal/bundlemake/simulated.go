@@ -13,8 +13,17 @@ import (
 // find the second by itself, since it is depended on under a virtual name.
 var cloudPackages = []string{"cloud-init", "python3-cffi-backend", "systemd-resolved"}
 
+// standInKubeVIP holds no election: the node "a" takes the address, and never gives it up.
+const standInKubeVIP = `#!/bin/sh -e
+grep -q client-key-data /etc/kubernetes/admin.conf
+until nc kubernetes "$port" </dev/null; do sleep 1; done
+[ "$vip_nodename" != a ] || ip address add "$address/$vip_subnet" dev "$vip_interface" || true
+trap exit TERM
+sleep 86400 & wait
+`
+
 // addSimulated turns the bundle into that of testscripts/e2e's simulated clouds:
-// its machine image has cloud-init, and it has the stand-in for Hetzner's CCM.
+// its machine image has cloud-init, and it has the stand-ins for Hetzner's CCM and kube-vip.
 func (r *recipe) addSimulated(ctx context.Context) error {
 	machine, err := makeMachineImage(ctx, r.cache, cloudPackages...)
 	if err != nil {
@@ -32,6 +41,16 @@ func (r *recipe) addSimulated(ctx context.Context) error {
 		return err
 	}
 	program, err := hashed(file)
+	if err != nil {
+		return err
+	}
+	err = r.addImage(ctx, "", image{
+		name: "stand-in-kube-vip", version: "1", reference: "slipway.test/stand-in-kube-vip:1",
+		extras: func(ctx context.Context, w workshop, root, debian tree) error {
+			root["bin/manager"] = node{data: []byte(standInKubeVIP), mode: 0o755}
+			return addBusybox(ctx, w, root, debian)
+		},
+	})
 	if err != nil {
 		return err
 	}

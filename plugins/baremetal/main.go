@@ -26,7 +26,7 @@ var manifest = abi.Manifest{
 	Version:  "0.1.0",
 	Summary:  "Servers that exist already, reached over SSH",
 	Machines: abi.MachinesExisting,
-	Supports: []abi.CommonKey{abi.KeyAPIAddress, abi.KeyNetworkNodes, abi.KeyNetworkPrivate, abi.KeyNetworkBastion},
+	Supports: []abi.CommonKey{abi.KeyAPIAddress, abi.KeyAPIKubeVIP, abi.KeyNetworkNodes, abi.KeyNetworkPrivate, abi.KeyNetworkBastion},
 	Config: []abi.ConfigKey{{
 		Name: "tunnel", Type: abi.TypeBool, Default: json.RawMessage("true"), Immutable: true,
 		Help: `wrap the traffic of the pod network "routes" in VXLAN; false needs all servers on one subnet`,
@@ -63,6 +63,8 @@ hosts = [
 # Your load balancer or virtual IP address, in front of port 6443 of every control plane.
 # Several need one, and it cannot be added later. A single one defaults to its own address.
 # address = "192.0.2.5:6443"
+# With no load balancer, the control planes can hold that address themselves, if they share a subnet.
+# kube_vip = true
 
 [network]
 # bastion = { address = "bastion.example.com", user = "jump" }

@@ -12,7 +12,7 @@ func validate(req abi.ValidateRequest) (problems []abi.Problem) {
 			problems = append(problems, abi.Problem{
 				Key:     "api.address",
 				Message: fmt.Sprintf("%d control planes need one address for the API server, and Slipway makes no load balancer here", len(pool.Hosts)),
-				Mend:    "give that of your own load balancer or virtual IP address, which leads to port " + apiPort + " of each",
+				Mend:    "give that of your own load balancer or virtual IP address, which leads to port " + apiPort + " of each; or give a free one, and set api.kube_vip = true",
 			})
 		}
 	}

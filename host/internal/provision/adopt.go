@@ -38,6 +38,9 @@ func Adopt(s *state.State, file *spec.Cluster) (secrets []string, problems spec.
 		if pool.Role == abi.RoleBastion {
 			want = spec.Node{SSHKeys: want.SSHKeys, TrustedCAs: want.TrustedCAs}
 		}
+		if pool.Role == abi.RoleControlPlane && file.KubeVIP != nil {
+			want = want.With(spec.Node{Files: kubeVIPFiles(s, *file.KubeVIP)})
+		}
 		node := a.node(want)
 		if nodes[pool.Name] = node; digest(node) == digest(state.Node{}) {
 			delete(nodes, pool.Name)

@@ -1,12 +1,14 @@
 package provision
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/kubevip"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -94,6 +96,19 @@ func TestAChangeOfSettingsIsNamedAndDrainsNothing(t *testing.T) {
 		if staleMachines(s) != c.stale || reason != c.reason {
 			t.Errorf("%s: %q are stale, since %s; want %q, since %s", name, staleMachines(s), reason, c.stale, c.reason)
 		}
+	}
+}
+
+func TestKubeVIPGoesToControlPlanesAndKeepsItsVersion(t *testing.T) {
+	s, file := settled(t)
+	s.Pins.Versions = map[string]string{kubevip.Name: "v0.9.0"}
+	file.KubeVIP = &kubevip.Config{Address: netip.MustParseAddrPort("10.0.0.50:6443")}
+	adopt(t, s, file)
+	if stale := staleMachines(s); stale != "cp" || !strings.Contains(Stale(s, s.Roster.Find("cp")).Reason, kubevip.ManifestPath) {
+		t.Errorf("%q are stale", stale)
+	}
+	if manifest := kubeVIPFiles(s, *file.KubeVIP)[1].Content.Text; !strings.Contains(manifest, `/kube-vip:v0.9.0"`) {
+		t.Errorf("the pinned version is not in %s", manifest)
 	}
 }
 

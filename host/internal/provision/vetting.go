@@ -182,6 +182,7 @@ func (v *vetting) listed(host *state.Host) {
 	v.identities[seen.Identity] = host.Name
 
 	role := v.Pools[slices.IndexFunc(v.Pools, func(p state.Pool) bool { return p.Name == host.Pool })].Role
+	seen.Addresses = v.ownAddresses(host, seen)
 	ip, fault := nodeIP(*host, had, v.Cluster.Network, seen.Inspection)
 	if held == nil && !v.takeable(host, role, seen) {
 		return

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kubevip"
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/state"
@@ -54,6 +55,31 @@ func (r *rack) vet() (warnings, faults string) {
 	}
 	findings := Vet(r.State, seen)
 	return strings.Join(findings.Warnings, "\n"), strings.Join(findings.faults, "\n")
+}
+
+func TestKubeVIPsAddressIsNoServersOwn(t *testing.T) {
+	const virtual = "10.0.0.50"
+	start := func(address string) *rack {
+		r := newRack()
+		r.Cluster.API.Address = address + ":6443"
+		r.Setup.Nodes = map[string]state.Node{"cp": {Files: []state.File{{Path: kubevip.AddressPath}}}}
+		return r
+	}
+	// A server that holds it, and whose node has a new address, has only one to choose from.
+	r := start(virtual)
+	r.servers["10.0.0.1"].Addresses = addresses(virtual, "10.0.0.9")
+	if _, faults := r.vet(); faults != "" || r.Roster.Hosts[0].IP != "10.0.0.9" {
+		t.Errorf("the holder has %q, and the faults %q", r.Roster.Hosts[0].IP, faults)
+	}
+
+	stranger := start(virtual)
+	stranger.Roster.Machines = nil
+	stranger.servers["10.0.0.2"].Mark, stranger.servers["10.0.0.2"].Addresses = node.Mark{}, addresses("10.0.0.2", virtual)
+	for name, r := range map[string]*rack{"a node's": start("10.0.0.2"), "a new server's": stranger} {
+		if _, faults := r.vet(); strings.Count(faults, "which kube-vip would take away") != 1 {
+			t.Errorf("%s address gave %q", name, faults)
+		}
+	}
 }
 
 func TestTheServersOfARunningCluster(t *testing.T) {

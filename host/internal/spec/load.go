@@ -86,7 +86,8 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Tags = top.common("tags", abi.KeyTags).stringMap()
 	c.Cloud = top.get("cloud").config(func(m *abi.Manifest) []abi.ConfigKey { return m.Config })
 	c.Pools = readPools(top)
-	c.API = readAPI(top.get("api").table(), c.Pools[0].Count)
+	api := top.get("api").table()
+	c.API = readAPI(api, c.Pools[0].Count)
 	network := top.get("network").table()
 	c.Network = readNetwork(network, machines(c.Pools))
 	c.CNIChart = readCNIChart(network, c.Network.CNI)
@@ -102,6 +103,7 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Registries = readRegistries(top.get("registries"))
 	c.Node = readNode(top)
 	r.checkNodes(c)
+	c.KubeVIP = readKubeVIP(api, c)
 	c.Addons = readAddons(top)
 	c.CSI, c.CSIOptions = readCSI(top)
 	c.Files, c.SecretFiles = r.files, r.secretFiles

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/kubevip"
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -30,6 +31,8 @@ type Cluster struct {
 	// Pools holds the control plane, named "cp", then the workers by name, and
 	// then any bastion.
 	Pools []Pool
+	// KubeVIP is nil unless api.kube_vip is on. Its Image is empty for the default.
+	KubeVIP *kubevip.Config
 	// CCMOptions are the keys of [ccm] that the plugin is not told.
 	CCMOptions CCMOptions
 	Assets     Assets

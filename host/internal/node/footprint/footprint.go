@@ -11,6 +11,9 @@ import (
 // Mark is the file that names the cluster which has the server.
 const Mark = "/etc/slipway-host"
 
+// VirtualAddress is the file that names an address which kube-vip may have given the server.
+const VirtualAddress = "/etc/slipway/virtual-address"
+
 // Agent is what the agent needs until its last run has ended.
 var Agent = []string{"/var/lib/slipway", protocol.LogPath, protocol.AgentPath}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/kube"
+	"github.com/slipway/slipway/host/internal/kubevip"
 	"github.com/slipway/slipway/host/internal/node/protocol"
 	"github.com/slipway/slipway/host/internal/pki"
 )
@@ -95,7 +96,7 @@ func (n Node) Renew(r Renewal) (protocol.Plan, error) {
 	var containers []string
 	if n.isControlPlane() {
 		files, server = authorityFiles(r.Keys), APIAddress(n.NodeIP)
-		containers = []string{"kube-controller-manager", "kube-scheduler", "kube-apiserver"}
+		containers = []string{"kube-controller-manager", "kube-scheduler", "kube-apiserver", kubevip.Name}
 		if r.RestartEtcd {
 			containers = append(containers, "etcd")
 		}

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"regexp"
 
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/slipway/slipway/host/internal/node/footprint"
 )
 
 var (
@@ -22,7 +26,26 @@ var routeProtocols = []netlink.RouteProtocol{115, 80}
 
 // clearNetwork removes the links, routes and rules of Kubernetes and its pod networks, and no others.
 func clearNetwork(ctx context.Context) error {
-	return errors.Join(clearLinks(), clearRoutes(), clearTables(), clearChains(ctx, "iptables"), clearChains(ctx, "ip6tables"))
+	return errors.Join(clearVirtualAddress(), clearLinks(), clearRoutes(), clearTables(), clearChains(ctx, "iptables"), clearChains(ctx, "ip6tables"))
+}
+
+// clearVirtualAddress does what kube-vip had no time for, or the server would go on drawing the API's traffic.
+func clearVirtualAddress() error {
+	text, err := os.ReadFile(footprint.VirtualAddress)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	addresses, listErr := netlink.AddrList(nil, netlink.FAMILY_V4)
+	err = errors.Join(err, listErr)
+	for _, address := range addresses {
+		if address.IPNet.String() == string(text)+"/32" {
+			err = errors.Join(err, netlink.AddrDel(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: address.LinkIndex}}, &netlink.Addr{IPNet: address.IPNet}))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("taking kube-vip's address off: %w", err)
+	}
+	return nil
 }
 
 func clearLinks() error {

@@ -2,7 +2,6 @@ package reset
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -52,7 +51,11 @@ func Run(ctx context.Context) error {
 		// Any other way would wait for a volume whose server is gone.
 		return unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
 	}}
-	if err := errors.Join(clearNetwork(ctx), files.clear(slices.Concat(footprint.Paths, footprint.Patterns))); err != nil {
+	// The network comes first, since a file says which address is kube-vip's.
+	if err := clearNetwork(ctx); err != nil {
+		return err
+	}
+	if err := files.clear(slices.Concat(footprint.Paths, footprint.Patterns)); err != nil {
 		return err
 	}
 	_, err := command(ctx, "", "systemctl", "daemon-reload")
