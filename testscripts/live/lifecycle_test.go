@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,9 +29,11 @@ const (
 	// stopTime is how long an interrupted command gets to record its writes.
 	stopTime     = time.Minute
 	destroyTries = 3
+
+	fileVariable = "SLIPWAY_LIVE_FILE"
 )
 
-// places gives, for each provider, its key for where the cluster is and a default.
+// places gives, for each provider that needs no more, its key for where the cluster is and a default.
 var places = map[string]struct{ key, value string }{
 	"hetzner": {"location", "fsn1"},
 	"aws":     {"region", "us-east-1"},
@@ -40,7 +43,9 @@ var places = map[string]struct{ key, value string }{
 type lifecycle struct {
 	provider string
 	// place is empty for the default.
-	place   string
+	place string
+	// file, in place of that, is a cluster file whose [cloud] and [network] are taken.
+	file    string
 	private bool
 	// infraOnly is for a simulator, whose machines do not boot.
 	infraOnly bool
@@ -78,18 +83,30 @@ func (l *lifecycle) run(ctx context.Context) error {
 }
 
 func (l *lifecycle) prepare() error {
-	place, ok := places[l.provider]
-	if !ok {
-		return fmt.Errorf("the provider is %q, and this test makes machines that cost money; run `make live PROVIDER=hetzner` or `make live PROVIDER=aws`", l.provider)
-	}
-	l.name = "live-" + strings.ToLower(rand.Text()[:10])
 	type table = map[string]any
-	file, err := toml.Marshal(table{
-		"name": l.name, "provider": l.provider,
-		"cloud":   table{place.key: cmp.Or(l.place, place.value)},
-		"network": table{"private": l.private},
-		"workers": table{"general": table{"count": 1}},
-	})
+	l.name = "live-" + strings.ToLower(rand.Text()[:10])
+	settings := table{"name": l.name, "provider": l.provider, "workers": table{"general": table{"count": 1}}}
+	switch place, known := places[l.provider]; {
+	case l.provider == "":
+		return errors.New("this test makes machines that cost money; name the cloud, as in `make live PROVIDER=hetzner`")
+	case l.file != "" && l.place == "":
+		var given table
+		if _, err := toml.DecodeFile(l.file, &given); err != nil {
+			return fmt.Errorf("%s: %w", fileVariable, err)
+		}
+		settings["cloud"], settings["network"] = given["cloud"], given["network"]
+	case known && l.file == "":
+		settings["cloud"] = table{place.key: cmp.Or(l.place, place.value)}
+	default:
+		return fmt.Errorf("for %s, set %s to the absolute path of a cluster file, and leave PLACE out", l.provider, fileVariable)
+	}
+	if l.private {
+		network := table{"private": true}
+		given, _ := settings["network"].(table)
+		maps.Copy(network, given)
+		settings["network"] = network
+	}
+	file, err := toml.Marshal(settings)
 	if err != nil {
 		return err
 	}

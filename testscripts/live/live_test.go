@@ -28,7 +28,7 @@ func TestLive(t *testing.T) {
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	l := lifecycle{
-		provider: os.Getenv("SLIPWAY_LIVE_PROVIDER"), place: os.Getenv("SLIPWAY_LIVE_PLACE"), private: private == "true",
+		provider: os.Getenv("SLIPWAY_LIVE_PROVIDER"), place: os.Getenv("SLIPWAY_LIVE_PLACE"), file: os.Getenv(fileVariable), private: private == "true",
 		cli: cli, env: os.Environ(), log: t.Output(),
 	}
 	if err := l.run(ctx); err != nil {

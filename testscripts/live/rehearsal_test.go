@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,14 +18,15 @@ func TestRehearsal(t *testing.T) {
 	const token = "Rehearsal0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRS"
 	cli, cache := testcli.Path(t), t.TempDir()
 	for _, c := range []struct {
-		name, provider    string
-		private           bool
-		maxServers        *int
-		interrupt, refuse bool // at the first server; every deletion
-		want              string
+		name, provider, file string
+		private              bool
+		maxServers           *int
+		interrupt, refuse    bool // at the first server; every deletion
+		want                 string
 	}{
 		{name: "public", provider: "hetzner"},
 		{name: "private", provider: "hetzner", private: true},
+		{name: "from a file", provider: "hetzner", file: "name = 'other'\ncloud.location = 'hel1'"},
 		{name: "failed apply", provider: "hetzner", maxServers: new(1), want: "slipway apply: exit status 1"},
 		{name: "interrupted", provider: "hetzner", interrupt: true, want: "slipway apply"},
 		{name: "failed destroy", provider: "hetzner", refuse: true, want: "may still cost money"},
@@ -51,6 +53,12 @@ func TestRehearsal(t *testing.T) {
 			l := lifecycle{provider: c.provider, private: c.private, infraOnly: true, cli: cli, parent: t.TempDir(), log: t.Output(), env: []string{
 				"HCLOUD_TOKEN=" + token, "HCLOUD_ENDPOINT=" + server.URL + hetznersim.BasePath, "HOME=" + t.TempDir(), "XDG_CACHE_HOME=" + cache,
 			}}
+			if c.file != "" {
+				l.file = filepath.Join(t.TempDir(), "cluster.toml")
+				if err := os.WriteFile(l.file, []byte(c.file), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
 			err := l.run(ctx)
 			if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 				t.Errorf("want an error with %q, got %v", c.want, err)

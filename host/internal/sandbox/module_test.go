@@ -21,7 +21,16 @@ func TestBadModulesAreRefused(t *testing.T) {
 	endpoint := func(members string) []byte {
 		return describing(`,"permissions":{"endpoints":[{"name":"api","url":"https://api.invalid","rules":[{"methods":["GET"],"path":"/"}]` + members + `}]}`)
 	}
+	sending := func(credential, members string) []byte {
+		return describing(`,"permissions":{"credentials":[{"name":"key","env":["KEY"],` + credential + `}],` +
+			`"endpoints":[{"name":"api","url":"https://api.invalid","credential":"key","rules":[{"methods":["GET"],"path":"/"}]` + members + `}]}`)
+	}
 	for want, wasm := range map[string][]byte{
+		"goes only to api.digitalocean.com":             sending(`"scheme":"bearer","tool":"doctl"`, ""),
+		`cannot go in the header "Host"`:                sending(`"scheme":"header","header":"Host"`, ""),
+		"stands in place of a URL":                      sending(`"scheme":"bearer"`, `,"catalog":["compute"]`),
+		`its login "nowhere" is no endpoint`:            sending(`"scheme":"oauth2","user_env":["ID"],"login":"nowhere"`, ""),
+		"it is a credential's login":                    sending(`"scheme":"oauth2","user_env":["ID"],"login":"api"`, ""),
 		"load: not a WebAssembly module":                []byte("#!/bin/sh"),
 		"build or fetch the plugin again":               describing("")[:100],
 		"load: the module is over the limit of 1 MiB":   make([]byte, 1<<20+1),
