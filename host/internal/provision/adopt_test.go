@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
-	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/kubevip"
+	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 )
