@@ -51,6 +51,8 @@ type Pod struct {
 	// Env and SecretEnv are its variables.
 	Env       map[string]string
 	SecretEnv map[string]SecretKey
+	// NodeNameEnv, if set, is a variable that holds the name of the pod's node.
+	NodeNameEnv string
 	// HostPaths are folders of the node, which it sees under the same path.
 	HostPaths []string
 	// Secrets maps a folder to the Secret whose keys are the files in it.

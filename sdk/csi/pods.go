@@ -61,6 +61,9 @@ func (p Pod) workload(kind, name string, driver Object, sidecars, volumes []Obje
 	for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {
 		env = append(env, Object{"name": name, "valueFrom": Object{"secretKeyRef": p.SecretEnv[name]}})
 	}
+	if p.NodeNameEnv != "" {
+		env = append(env, Object{"name": p.NodeNameEnv, "valueFrom": Object{"fieldRef": Object{"fieldPath": "spec.nodeName"}}})
+	}
 	for i, path := range p.HostPaths {
 		volume := fmt.Sprint("host-", i)
 		volumes, mounts = append(volumes, hostPath(volume, path)), append(mounts, mount(volume, path))
