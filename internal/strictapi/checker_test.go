@@ -52,7 +52,7 @@ func TestChecker(t *testing.T) {
 			{path: "/pets/1?wet=true", want: `no parameter "wet"`},
 			{path: "/pets", want: "no such operation"},
 			{path: "/pets/1", body: `{"name": 1}`, want: "string"},
-			{path: "/pets/1", body: `{"nmae": "a"}`, want: `"nmae" is unsupported`},
+			{path: "/pets/1", body: `{"nick": "a"}`, want: `"nick" is unsupported`},
 			{path: "/pets/1", body: `{"legs": 4, "salt": true}`, want: `"salt" is unsupported`},
 			{path: "/pets/1", body: `{"toys": [{"knid": "b"}]}`, want: `"/toys/0/": property "knid"`},
 			{path: "/pets/1", body: `{"notes": {"c": {"txet": "d"}}}`, want: `"txet" is unsupported`},
