@@ -1,0 +1,260 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
+)
+
+var (
+	flavors   = collection[apiFlavor]{api: nova, path: "/flavors", one: "flavor", detail: "/detail"}
+	images    = collection[apiImage]{api: glance, path: "/images", one: "image"}
+	providers = collection[head]{api: octavia, path: "/lbaas/providers", one: "provider"}
+)
+
+const (
+	pinExternal = "external_network"
+	pinSubnet   = "subnet"
+	pinNetwork  = "network"
+	pinProvider = "load_balancer_provider"
+	// noProvider is pinned while the login can use no Octavia.
+	noProvider = "none"
+)
+
+// catalog pins what it looks up, so that no later namesake takes its place.
+type catalog struct {
+	cluster abi.Cluster
+	pins    sdk.Pins
+}
+
+// only finds what a key names, by ID or else by a name that nothing else has.
+// With no name it takes the one resource that fits the filter.
+func only[T resource](c collection[T], filter url.Values, what, key, idOrName string) (none T, err error) {
+	if isUUID(idOrName) {
+		if found, err := c.find(idOrName); found != nil {
+			return *found, nil
+		} else if err != nil {
+			return none, err
+		}
+	}
+	// Glance would read a name such as "in:a" or "debian:12" as an operator and its operand.
+	if idOrName != "" && !strings.Contains(idOrName, ":") {
+		filter.Set("name", idOrName)
+	}
+	all, err := c.all(filter)
+	all = slices.DeleteFunc(all, func(found T) bool { return idOrName != "" && found.header().Name != idOrName })
+	var choices []string
+	for _, found := range all {
+		choices = append(choices, fmt.Sprintf("%s (%s)", found.header().ID, found.header().Name))
+	}
+	switch slices.Sort(choices); {
+	case err != nil:
+		return none, err
+	case len(all) == 1:
+		return all[0], nil
+	case len(all) == 0 && idOrName == "":
+		return none, sdk.Fatal("name a subnet that you can reach in cloud.subnet, and set network.private", "the project sees no %s", what)
+	case len(all) == 0:
+		return none, sdk.Fatal("set "+key+" to the name or ID of one", "the project sees no %s %q", what, idOrName)
+	case idOrName == "":
+		return none, sdk.Fatal("set "+key+" to one of "+some(choices), "the project sees more than one %s", what)
+	}
+	return none, sdk.Fatal("set "+key+" to one of the IDs "+some(choices), "more than one %s has the name %q", what, idOrName)
+}
+
+func (c catalog) externalNetwork() (string, error) {
+	return c.pins.Choose(pinExternal, func() (string, error) {
+		n, err := only(networks, url.Values{"router:external": {"true"}}, "external network", "cloud.external_network", configOf(c.cluster).ExternalNetwork)
+		return n.ID, err
+	})
+}
+
+// usersSubnet returns the IDs of the subnet that the file names, and of its network.
+func (c catalog) usersSubnet() (subnetID, networkID string, err error) {
+	subnetID, err = c.pins.Choose(pinSubnet, func() (string, error) {
+		name := configOf(c.cluster).Subnet
+		s, err := only(subnets, url.Values{}, "subnet", "cloud.subnet", name)
+		if err == nil && s.Range != nodeRange(c.cluster) {
+			err = sdk.Fatal(fmt.Sprintf("set network.nodes to %q", s.Range), "the subnet %q does not have the range %s", name, nodeRange(c.cluster))
+		}
+		c.pins.New[pinNetwork] = s.Network
+		return s.ID, err
+	})
+	return subnetID, cmp.Or(c.pins.New[pinNetwork], c.cluster.Pins[pinNetwork]), err
+}
+
+// provider chooses one of Octavia's. A cluster with no load balancer of its own
+// does without, and its CCM then makes none either.
+func (c catalog) provider() (string, error) {
+	wanted := configOf(c.cluster).BalancerProvider
+	if pinned := c.cluster.Pins[pinProvider]; pinned != "" && pinned != noProvider {
+		return pinned, nil
+	}
+	all, _, err := sdk.List[head](octavia, providers.path, "providers", "-")
+	var names []string
+	for _, p := range all {
+		names = append(names, p.Name)
+	}
+	slices.Sort(names)
+	lacking := errors.Is(err, sdk.ErrNoService) || err == nil && len(names) == 0
+	switch {
+	case (lacking || sdk.Status(err) == statusForbidden) && c.cluster.API.LoadBalancer == abi.LoadBalancerNone && wanted == "":
+		wanted = noProvider
+	case lacking:
+		return "", sdk.Fatal(`set api.load_balancer = "none", with one control plane`, "the region has no Octavia, and so no load balancers")
+	case err != nil:
+		return "", err
+	case wanted != "" && !slices.Contains(names, wanted):
+		return "", sdk.Fatal("set cloud.load_balancer_provider to one of "+some(names), "Octavia has no provider %q", wanted)
+	}
+	for _, name := range []string{"amphora", "amphorav2", "octavia", ovn} {
+		if wanted == "" && slices.Contains(names, name) {
+			wanted = name
+		}
+	}
+	if wanted == "" {
+		wanted = names[0]
+	}
+	c.pins.New[pinProvider] = wanted
+	return wanted, nil
+}
+
+// checkCinder finds that the cloud has no volumes before anything is made.
+func (c catalog) checkCinder(mend string) error {
+	_, err := c.pins.Choose("block_storage", func() (string, error) {
+		return "yes", cinder.JSON("GET", volumes.path+volumes.detail+"?limit=1", nil, nil)
+	})
+	if errors.Is(err, sdk.ErrNoService) {
+		return sdk.Fatal(mend, "the region has no Cinder, and so no volumes")
+	}
+	return err
+}
+
+func (c catalog) checkZone(pool abi.Pool, zone string) error {
+	_, err := c.pins.Choose("zone/"+zone, func() (string, error) {
+		all, _, err := sdk.List[struct {
+			Name string `json:"zoneName"`
+		}](nova, zonesPath, "availabilityZoneInfo", "-")
+		var names []string
+		for _, z := range all {
+			if names = append(names, z.Name); z.Name == zone {
+				return zone, nil
+			}
+		}
+		slices.Sort(names)
+		return "", cmp.Or(err, sdk.Fatal("set "+pool.Table()+".zones to some of "+some(names), "the region has no availability zone %q", zone))
+	})
+	return err
+}
+
+type apiFlavor struct {
+	head
+	CPUs   int `json:"vcpus"`
+	RAM    int `json:"ram"`
+	DiskGB int `json:"disk"`
+}
+
+// flavor is what is pinned of one.
+type flavor struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	DiskGB int    `json:"disk_gb"`
+}
+
+// needs are the least that a default flavor has, and the size of a root volume.
+type needs struct{ cpus, ram, diskGB, volumeGB int }
+
+func needsOf(pool abi.Pool) needs {
+	if pool.Role == abi.RoleBastion {
+		return needs{1, 1000, 10, 20}
+	}
+	return needs{2, 4000, 20, 40}
+}
+
+// settings fills in the pool's flavor, the ID of its image, and a root volume if it must have one.
+func (c catalog) settings(pool abi.Pool) (s abi.Settings, f flavor, err error) {
+	if s = pool.Settings; s.Type == "" {
+		if s.Type, err = c.pins.Choose("type/"+pool.Name, func() (string, error) { return defaultFlavor(pool) }); err != nil {
+			return s, f, err
+		}
+	}
+	facts, err := c.pins.Choose("flavor/"+s.Type, func() (string, error) { return flavorFacts(pool, s.Type) })
+	if err = cmp.Or(err, json.Unmarshal([]byte(facts), &f)); err != nil {
+		return s, f, err
+	}
+	if s.DiskGB == 0 && (f.DiskGB == 0 || poolConfigOf(s).VolumeType != "") {
+		s.DiskGB = needsOf(pool).volumeGB
+	}
+	// An outgoing machine names its image by an ID that Glance may know no more.
+	const checked = "checked_image/"
+	if c.cluster.Pins[checked+s.Image] != "" {
+		return s, f, nil
+	}
+	if s.Image, err = c.pins.Choose(abi.ImagePin+cmp.Or(s.Image, "(default)"), func() (string, error) { return imageID(pool, s.Image) }); err == nil {
+		c.pins.New[checked+s.Image] = s.Image
+	}
+	return s, f, err
+}
+
+func defaultFlavor(pool abi.Pool) (string, error) {
+	all, err := flavors.all(nil)
+	least := needsOf(pool)
+	all = slices.DeleteFunc(all, func(f apiFlavor) bool {
+		return f.CPUs < least.cpus || f.RAM < least.ram || f.DiskGB > 0 && f.DiskGB < least.diskGB
+	})
+	if err != nil || len(all) == 0 {
+		return "", cmp.Or(err, sdk.Fatal("set "+pool.Table()+".type", "no flavor has %d CPUs and %d MB", least.cpus, least.ram))
+	}
+	return slices.MinFunc(all, func(a, b apiFlavor) int {
+		// One with a disk of its own needs no Cinder.
+		return cmp.Or(a.RAM-b.RAM, a.CPUs-b.CPUs, min(b.DiskGB, 1)-min(a.DiskGB, 1), a.DiskGB-b.DiskGB, cmp.Compare(a.Name, b.Name))
+	}).Name, nil
+}
+
+func flavorFacts(pool abi.Pool, idOrName string) (string, error) {
+	all, err := flavors.all(nil)
+	var names []string
+	for _, f := range all {
+		if names = append(names, f.Name); f.Name == idOrName || f.ID == idOrName {
+			facts, err := json.Marshal(flavor{f.ID, f.Name, f.DiskGB})
+			return string(facts), err
+		}
+	}
+	slices.Sort(names)
+	return "", cmp.Or(err, sdk.Fatal("set "+pool.Table()+".type to one of "+some(names), "the project has no flavor %q", idOrName))
+}
+
+type apiImage struct {
+	head
+	Created      string `json:"created_at"`
+	Architecture string `json:"architecture"`
+}
+
+func imageID(pool abi.Pool, idOrName string) (string, error) {
+	key, filter := pool.Table()+".image", url.Values{"status": {"active"}}
+	if idOrName != "" {
+		image, err := only(images, filter, "active image", key, idOrName)
+		return image.ID, err
+	}
+	// Only the operator can make an image public, so this is no stranger's and no snapshot.
+	filter.Set("visibility", "public")
+	all, err := images.all(filter)
+	all = slices.DeleteFunc(all, func(i apiImage) bool {
+		has := func(word string) bool { return strings.Contains(strings.ToLower(i.Name), word) }
+		return !has("ubuntu") || !has("24.04") && !has("2404") && !has("noble") || has("arm") || has("aarch") || cmp.Or(i.Architecture, "x86_64") != "x86_64"
+	})
+	if err != nil || len(all) == 0 {
+		return "", cmp.Or(err, sdk.Fatal("set "+key+" to the name or ID of one that has cloud-init", "no public image is named like Ubuntu 24.04"))
+	}
+	// A longer name is that of a special or an older build.
+	return slices.MinFunc(all, func(a, b apiImage) int {
+		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(b.Created, a.Created), cmp.Compare(a.ID, b.ID))
+	}).ID, nil
+}
