@@ -7,6 +7,8 @@ package providers
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -44,7 +46,7 @@ func TestE2EWhatEachProviderInstalls(t *testing.T) {
 			}
 			for placement, settings := range placements {
 				t.Run(placement, func(t *testing.T) {
-					file := p.file(t, table{"ccm": settings})
+					file := p.file(t, map[string]table{"ccm": settings})
 					objects := p.run(t, "render", "ccm", "-f", file)
 					if sidecar := bytes.Contains(objects, []byte("name: openvpn-client\n")); sidecar != (placement == "hosted-vpn") {
 						t.Errorf("it has a VPN client: %t", sidecar)
@@ -66,7 +68,12 @@ func TestE2EWhatEachProviderInstalls(t *testing.T) {
 
 // checkAddons leaves charts out, which only their repositories have.
 func (p provider) checkAddons(t *testing.T, server *apiserver.Server) {
-	offer, err := p.Addons(t.Context(), abi.AddonsRequest{Cluster: p.load(t, p.file(t, table{"csi": table{"enabled": true}}))})
+	// A driver may need more keys of [cloud].
+	cloud := table{}
+	if _, err := toml.DecodeFile(filepath.Join("testdata", p.Manifest().Name+"-csi.toml"), &cloud); !errors.Is(err, fs.ErrNotExist) {
+		check(t, err)
+	}
+	offer, err := p.Addons(t.Context(), abi.AddonsRequest{Cluster: p.load(t, p.file(t, map[string]table{"csi": {"enabled": true}, "cloud": cloud}))})
 	check(t, err)
 	documents := offer.Manifests
 	secrets, err := ccm.AddonSecrets{Secrets: offer.Secrets}.Objects(nil)
@@ -133,12 +140,18 @@ func (p provider) run(t *testing.T, args ...string) []byte {
 	return out
 }
 
-// file returns the path of the file that init wrote, with some tables replaced.
-func (p provider) file(t *testing.T, tables table) string {
+// file returns the path of the file that init wrote, with more keys in some tables.
+func (p provider) file(t *testing.T, tables map[string]table) string {
 	var file table
 	_, err := toml.DecodeFile(filepath.Join(p.dir, "cluster.toml"), &file)
 	check(t, err)
-	maps.Copy(file, tables)
+	for name, more := range tables {
+		merged := table{}
+		given, _ := file[name].(table)
+		maps.Copy(merged, given)
+		maps.Copy(merged, more)
+		file[name] = merged
+	}
 	text, err := toml.Marshal(file)
 	check(t, err)
 	path := filepath.Join(t.TempDir(), "cluster.toml")
