@@ -37,8 +37,8 @@ type HTTPResponse struct {
 	Header map[string]string `json:"header,omitempty"`
 	// RetryAfterMS is the Retry-After header, in either of its forms, as a delay.
 	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
-	// Account is the ID of the project that the host logged in to, under
-	// [SchemeKeystone].
+	// Account is the ID of the account or project that the host logged in to, if
+	// the scheme tells it.
 	Account string `json:"account,omitempty"`
 	// Missing says that the cloud has none of [Endpoint.Catalog], so that nothing
 	// was sent. No other member is set.

@@ -125,7 +125,7 @@ type Rule struct {
 	Methods []string `json:"methods,omitempty"`
 	// Path is matched below the base URL, segment by segment: "*" stands for
 	// one segment, "*:verb" for one that ends in ":verb", and a final "**" for any
-	// number. Under [SchemeGoogle] a POST to a verb needs a rule that names it.
+	// number. Under [SchemeGoogle] a write or a POST to a verb needs a rule that names it.
 	Path string `json:"path,omitempty"`
 	// Read is the plugin's claim that a POST changes nothing.
 	Read bool `json:"read,omitempty"`

@@ -17,8 +17,8 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 	scheme := sent.Scheme
 	isLogin := slices.ContainsFunc(manifest.Permissions.Credentials, func(c abi.Credential) bool { return c.Login != "" && c.Login == e.Name })
 	switch {
-	case isLogin && (len(e.Rules) > 0 || e.Credential != "" || !strings.HasPrefix(e.URL, "https://")):
-		return errors.New("it is a credential's login, so it needs a URL that starts with https://, and no rules or credential")
+	case isLogin && (len(e.Rules) > 0 || e.Credential != "" || e.URL == ""):
+		return errors.New("it is a credential's login, so it needs a URL, and no rules or credential")
 	case len(e.Catalog) > 0 && (e.URL != "" || e.Service != "" || e.Credential == ""):
 		return errors.New("its catalog needs a credential, and stands in place of a URL or a service")
 	case len(e.Catalog) == 0 && (e.URL == "") == (e.Service == ""):
@@ -29,8 +29,11 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 		return errors.New("it has no rules")
 	case e.Credential != "" && scheme == "":
 		return fmt.Errorf("its credential %q is not declared", e.Credential)
-	case e.Credential != "" && len(e.Catalog) == 0 && !strings.HasPrefix(e.URL, "https://"):
-		return errors.New("it has a credential, so it needs a URL that starts with https://")
+	case e.Credential != "" && e.Service != "":
+		return errors.New("a service takes no credential")
+	case e.URL != "" && !strings.HasPrefix(e.URL, "https://"):
+		// Metadata services speak plain HTTP, and would hand over this computer's role.
+		return errors.New("its URL must start with https://")
 	case (e.Signing != nil) != (scheme == abi.SchemeAWS):
 		return fmt.Errorf("signing and a credential of the scheme %s must come together", abi.SchemeAWS)
 	}

@@ -123,11 +123,15 @@ func TestGooglesVerbsNeedRulesOfTheirOwn(t *testing.T) {
 		{"model", "/projects/p:getIamPolicy", ""},
 		{"model", "/projects/example.com:p:getIamPolicy", ""},
 		{"create", "/projects/p", ""},
+		{"model", "/projects/p:getIamPolicy?%24httpMethod=DELETE", "may not override"},
+		{"model", "/projects/p:getIamPolicy?a=b;$httpMethod=DELETE", "malformed"},
+		{"create", "/batch", "a credential"},
+		{"create", "/projects/p/locations/global/oauthClients/c/credentials", "a credential"},
 		{"model", "/projects/:getIamPolicy", "no rule"},
 		{"create", "/projects/p:setIamPolicy", "no rule"},
 		{"create", "/projects/p%3AsetIamPolicy", "no rule"},
-		{"create", "/projects/p/serviceAccounts/a/keys", "would make a credential"},
-		{"create", "/projects/p/serviceAccounts/a:signJwt", "would make a credential"},
+		{"create", "/projects/p/serviceAccounts/a/keys", "a credential"},
+		{"create", "/projects/p/serviceAccounts/a:signJwt", "a credential"},
 	} {
 		if _, _, err := ask(t, s, c.export, "POST", c.url); c.refusal != "" {
 			wantBreach(t, err, c.refusal)

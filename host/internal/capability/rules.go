@@ -146,11 +146,11 @@ func (e *endpoint) allow(r *request, level access) error {
 	if err != nil {
 		return err
 	}
-	if r.url.Query().Has("_method") {
-		return errors.New("the query may not override the method")
+	if err := e.checkQuery(r.url.RawQuery); err != nil {
+		return err
 	}
 	if credential.Mints(e.scheme, r.method, r.url.Path) {
-		return errors.New("it would make a credential")
+		return errors.New("it could make or reveal a credential")
 	}
 	var verb string
 	if e.scheme == abi.SchemeGoogle && !isRead(r.method) {
@@ -169,6 +169,21 @@ func (e *endpoint) allow(r *request, level access) error {
 		err = errors.New(onlyInWrites)
 	}
 	return err
+}
+
+// checkQuery refuses what would make the server see another request than the one that was checked.
+func (e *endpoint) checkQuery(raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return errors.New("the query is malformed")
+	}
+	for name := range query {
+		// Google's system parameters set the method, the body and the project that pays.
+		if name == "_method" || e.scheme == abi.SchemeGoogle && strings.HasPrefix(name, "$") {
+			return fmt.Errorf("the query may not override the method, or set %.63q", name)
+		}
+	}
+	return nil
 }
 
 // customVerb makes another call of a path at Google, so a rule must name it.

@@ -122,7 +122,12 @@ func refusalWords(err error) string {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && json.Unmarshal(refusal.Body, &body) == nil && body.Description != "" {
 		return fmt.Sprintf("%s (%s)", body.Description, body.Code)
 	}
-	return strings.Join(strings.Fields(err.Error()), " ")
+	words := err.Error()
+	// The library quotes what a credential's program printed in place of JSON: most likely a token.
+	if before, _, quotes := strings.Cut(words, "\nResponse: "); quotes && strings.Contains(before, "unable to parse") {
+		words = before
+	}
+	return strings.Join(strings.Fields(words), " ")
 }
 
 func (a *accessTokens) Find(ctx context.Context) error {

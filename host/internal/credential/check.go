@@ -71,8 +71,9 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 
 var variable = regexp.MustCompile(`^[A-Z][A-Z0-9_]{0,127}$`)
 
-// reserved are the starts of the variables that only the host's own schemes read.
-var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "GCE_", "CLOUDSDK_"}
+// reserved are the starts of the variables that only the host's own schemes may read,
+// now or later.
+var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "AZURE_", "ARM_", "GOVC_", "VSPHERE_", "KUBECONFIG"}
 
 // checkVariable says whether a manifest may name a variable of the environment.
 func checkVariable(name string) error {

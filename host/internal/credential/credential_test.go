@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -38,5 +39,12 @@ func TestASchemeHasOnlyItsOwnParts(t *testing.T) {
 		if _, err := New(abi.Credential{Scheme: scheme}, Options{}).Part(t.Context(), part); !strings.Contains(fmt.Sprint(err), "has no part") {
 			t.Errorf("%s of %s gave %v", part, scheme, err)
 		}
+	}
+}
+
+func TestALoginsErrorDoesNotQuoteWhatAProgramPrinted(t *testing.T) {
+	printed := errors.New("oauth2/google/externalaccount: unable to parse\nResponse: a-bare-token")
+	if words := refusalWords(printed); strings.Contains(words, "a-bare-token") || !strings.Contains(words, "unable to parse") {
+		t.Errorf("got %q", words)
 	}
 }

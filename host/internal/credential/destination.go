@@ -57,10 +57,14 @@ func CheckDestination(sent abi.Credential, e abi.Endpoint) error {
 	return nil
 }
 
-var googleMinting = regexp.MustCompile(`(?i)/serviceAccounts/[^/]+(/keys(:upload)?|:(sign|generate)\w+)/?$`)
+var (
+	googleMinting = regexp.MustCompile(`(?i)/serviceAccounts/[^/]+(/keys(:upload)?|:(sign|generate)\w+)/?$`)
+	// A batch's body holds any other request, and an OAuth client's secret can be read.
+	googleClosed = regexp.MustCompile(`(?i)^/batch(/|$)|/oauthClients/`)
+)
 
-// Mints reports whether a request under a scheme is known to make a credential.
-// The path is unescaped.
+// Mints reports whether a request under a scheme is known to be able to make or reveal
+// a credential. The path is unescaped.
 func Mints(scheme abi.Scheme, method, path string) bool {
-	return scheme == abi.SchemeGoogle && method == http.MethodPost && googleMinting.MatchString(path)
+	return scheme == abi.SchemeGoogle && (googleClosed.MatchString(path) || method == http.MethodPost && googleMinting.MatchString(path))
 }

@@ -46,7 +46,7 @@ func TestOnlyAChartWillDoWhereTheUserCanAdjustOne(t *testing.T) {
 	request := abi.AddonsRequest{Cluster: abi.Cluster{CSI: true}}
 	got, err := offering(t, `"ccm"`, `"supports":["csi"],`+manifests, "ccm", "addons").Addons(t.Context(), request)
 	wantJSON(t, got, err, "{"+manifests+"}")
-	_, err = offering(t, `"ccm"`, `"supports":["csi","csi.chart"],`+manifests, "ccm", "addons").Addons(t.Context(), request)
+	_, err = offering(t, `"ccm"`, `"supports":["csi","csi.values"],`+manifests, "ccm", "addons").Addons(t.Context(), request)
 	_ = wantError(t, err, abi.ErrorFatal, "no chart for the storage driver")
 }
 

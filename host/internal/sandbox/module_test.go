@@ -61,6 +61,7 @@ func TestBadModulesAreRefused(t *testing.T) {
 		"not listed in requires":                        endpoint(`,"url":"","service":"localcloud"`),
 		"must start with https://":                      endpoint(`,"url":"file:///"`),
 		"needs cloud.region":                            endpoint(`,"url":"https://{region}.invalid"`),
+		"its URL must start with https://":              endpoint(`,"url":"http://api.invalid"`),
 		"it has no rules":                               endpoint(`,"rules":[]`),
 		`method "get" is not one of`:                    endpoint(`,"rules":[{"methods":["get"],"path":"/"}]`),
 		"DELETE cannot be a read":                       endpoint(`,"rules":[{"methods":["DELETE"],"path":"/","read":true}]`),
