@@ -21,7 +21,7 @@ type ChartOptions struct {
 
 func readCSI(top *table) (bool, CSIOptions) {
 	t := top.common("csi", abi.KeyCSI).table()
-	switchKey, versionKey, valuesKey := t.get("enabled"), t.get("version"), t.get("values")
+	switchKey, versionKey, valuesKey := t.get("enabled"), t.common("version", abi.KeyCSIChart), t.common("values", abi.KeyCSIChart)
 	if enabled, _ := switchKey.bool(); !enabled {
 		if !t.r.isFaulty(switchKey.key) {
 			refuse("has no effect without enabled = true", "set that in [csi], or remove this key", versionKey, valuesKey)

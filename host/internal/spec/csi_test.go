@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/slipway/slipway/abi"
@@ -15,7 +16,7 @@ func loadWithDriver(t *testing.T, text string) (*Cluster, error) {
 		t.Fatal(err)
 	}
 	manifest := acme
-	manifest.Supports = append(slices.Clone(acme.Supports), abi.KeyCSI)
+	manifest.Supports = append(slices.Clone(acme.Supports), abi.KeyCSI, abi.KeyCSIChart)
 	return Load(t.Context(), "cluster.toml", func(context.Context, string) (Plugin, error) { return testPlugin{manifest: manifest}, nil })
 }
 
@@ -55,5 +56,18 @@ func TestProblemsOfTheChartsThatSlipwayChooses(t *testing.T) {
 	} {
 		_, err := loadWithDriver(t, c[0])
 		expect(t, err, c[1])
+	}
+}
+
+func TestADriverWithNoChartTakesNoVersionOrValues(t *testing.T) {
+	inEmptyFolder(t)
+	if err := os.WriteFile("cluster.toml", []byte(head+"csi = { enabled = true, version = '1.2.3', values.a = 1 }"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	manifest := acme
+	manifest.Supports, manifest.Lacks = append(slices.Clone(acme.Supports), abi.KeyCSI), map[abi.CommonKey]string{abi.KeyCSIChart: "it has no chart"}
+	_, err := Load(t.Context(), "cluster.toml", func(context.Context, string) (Plugin, error) { return testPlugin{manifest: manifest}, nil })
+	if err == nil || strings.Count(err.Error(), "does not support this key: it has no chart") != 2 {
+		t.Errorf("got %v", err)
 	}
 }
