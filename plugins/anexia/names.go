@@ -44,11 +44,20 @@ func ownerOf(cluster abi.Cluster, name string) (sdk.Owner, bool) {
 // name. A word with no digit is not taken for that, or "copy-prod-…" would pass for the machine.
 func ownerOfVM(cluster abi.Cluster, name string) (sdk.Owner, bool) {
 	if customer, rest, _ := strings.Cut(name, "-"); strings.ContainsAny(customer, "0123456789") {
-		if owner, ok := ownerOf(cluster, rest); ok {
+		if owner, ok := ownerOfMachine(cluster, rest); ok {
 			return owner, true
 		}
 	}
-	return ownerOf(cluster, name)
+	return ownerOfMachine(cluster, name)
+}
+
+// ownerOfMachine wants a pool and a random part after the cluster's name, which
+// spares a VM that someone has only named after the cluster.
+func ownerOfMachine(cluster abi.Cluster, name string) (sdk.Owner, bool) {
+	owner, ok := ownerOf(cluster, name)
+	rest := strings.TrimPrefix(owner.Name, cluster.Name+"-")
+	cut := strings.LastIndexByte(rest, '-')
+	return owner, ok && cut > 0 && isWord(rest[cut+1:], randomLength)
 }
 
 func isWord(text string, length int) bool {

@@ -73,6 +73,8 @@ func TestOwnerOfVM(t *testing.T) {
 		"47110-prod-cp-x7k2p":                    "",
 		"47110-prod-cp-x7k2p-abcdefgh2345-clone": "",
 		"47110-old-prod-cp-x7k2p-abcdefgh2345":   "",
+		"47110-prod-cp-x7k2p-copy-abcdefgh2345":  "",
+		"47110-prod-proxy-abcdefgh2345":          "",
 		"copy-prod-cp-x7k2p-abcdefgh2345":        "",
 		"prod-x.web.default.prod-abcdefgh2345":   "",
 		"":                                       "",
