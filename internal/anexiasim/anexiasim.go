@@ -1,6 +1,6 @@
 // Package anexiasim simulates the part of the Anexia Engine that Slipway uses.
 //
-// Anexia publishes no description of its API, so the types of its Go client stand
+// No schema of Anexia's API was found, so the types of its Go client stand
 // in for one: a request must decode into them exactly. Paths, parameters and the
 // shapes of replies are those that Anexia's clients, CCM and CSI driver use. The
 // words of errors are the simulator's own, and where the Engine's behaviour is not

@@ -19,9 +19,6 @@ const (
 	orders = "orders"
 	// patience is how long after its order a VM may be missing from the lists.
 	patience = 15 * time.Minute
-	// reservationSeconds outlasts the 30 minutes for which the host may hold a
-	// write back. The Engine is known to give one address to two VMs if asked.
-	reservationSeconds = 3600
 )
 
 // order is the record, in the plugin's folder, of a VM that has been asked for and
@@ -84,7 +81,8 @@ func placeOrder(w vmWrite) error {
 	if err != nil {
 		return err
 	}
-	o, err := reserve(w.Cluster, w.Spec.place)
+	held, now, err := addressFor(w)
+	o := order{Address: held.Address, Sent: now}
 	if err == nil {
 		err = o.save(w.Cluster, w.Name)
 	}
@@ -105,6 +103,8 @@ func placeOrder(w vmWrite) error {
 	var t task
 	err = api.JSON("POST", below(pathVMs, w.Spec.Location, "templates", image.ID), body, &t)
 	switch status := sdk.Status(err); {
+	case status == 409 || status == 429:
+		return cmp.Or(dropOrder(w.Cluster, w.Name), held.keep(w), err)
 	case status/100 == 4 && status != 408:
 		return cmp.Or(dropOrder(w.Cluster, w.Name), err)
 	case err != nil:
@@ -116,34 +116,6 @@ func placeOrder(w vmWrite) error {
 	}
 	o.Task = t.ID
 	return o.save(w.Cluster, w.Name)
-}
-
-// reserve relies on the host to send one reservation at a time.
-func reserve(cluster abi.Cluster, p place) (o order, err error) {
-	body, err := json.Marshal(object{
-		"location_identifier": p.Location, "vlan_identifier": p.VLAN, "prefix_identifier": p.Prefix, "count": 1, "reservation_period": reservationSeconds,
-	})
-	if err != nil {
-		return o, err
-	}
-	reply, err := api.Do(sdk.Request{Method: "POST", URL: pathReserve, Header: map[string]string{"content-type": "application/json"}, Body: body})
-	if err != nil {
-		return o, err
-	}
-	reserved, err := readPage[struct {
-		Address string `json:"text"`
-	}](reply.Body)
-	if err != nil {
-		return o, fmt.Errorf("reserving an address: %w", err)
-	} else if len(reserved.items) == 0 {
-		return o, &abi.Error{
-			Class: abi.ErrorCapacity, Message: fmt.Sprintf("the prefix %s has no free address", nodeRange(cluster)),
-			Mend: "free some, or wait an hour for unused reservations to lapse, and apply again",
-		}
-	}
-	o.Address = reserved.items[0].Address
-	o.Sent, err = timeOf(reply)
-	return o, err
 }
 
 // task is the progress of making or deleting a VM.
@@ -207,12 +179,16 @@ func (o *order) follow(cluster abi.Cluster, machine string) (*ending, error) {
 }
 
 func (o *order) overdue(cluster abi.Cluster) (bool, error) {
+	now, err := engineTime(cluster)
+	return err == nil && now.Sub(o.Sent) > patience, err
+}
+
+func engineTime(cluster abi.Cluster) (time.Time, error) {
 	reply, err := api.Do(sdk.Request{Method: "GET", URL: below(pathVLANs, configOf(cluster).VLAN)})
 	if unless(404, err) != nil {
-		return false, err
+		return time.Time{}, err
 	}
-	now, err := timeOf(reply)
-	return err == nil && now.Sub(o.Sent) > patience, err
+	return timeOf(reply)
 }
 
 // timeOf gives every computer that works on the cluster the same clock.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -50,18 +51,24 @@ type account struct {
 
 	mu       sync.Mutex
 	requests string
-	swallow  bool
+	// refusals are the statuses with which the next orders are answered.
+	refusals []string
 }
 
 func (a *account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.mu.Lock()
 	a.requests += r.Method + " " + r.URL.Path + "\n"
-	swallow := a.swallow && r.Method == http.MethodPost && strings.Contains(r.URL.Path, pathVMs)
-	a.swallow = a.swallow && !swallow
+	var refusal string
+	if len(a.refusals) > 0 && r.Method == http.MethodPost && strings.Contains(r.URL.Path, pathVMs) {
+		refusal, a.refusals = a.refusals[0], a.refusals[1:]
+	}
 	a.mu.Unlock()
-	if swallow {
-		a.Change(func(c *anexiasim.Conditions) { c.Ahead += patience + time.Minute })
-		http.Error(w, "Bad Gateway", http.StatusBadGateway)
+	refusal, late := strings.CutSuffix(refusal, "-late")
+	if late {
+		a.Change(func(c *anexiasim.Conditions) { c.Ahead += max(patience, reuseWithin) + time.Minute })
+	}
+	if status, err := strconv.Atoi(refusal); err == nil {
+		http.Error(w, http.StatusText(status), status)
 		return
 	}
 	a.Cloud.ServeHTTP(w, r)
@@ -92,7 +99,7 @@ func (a *account) writeFile(lines []string) error {
 //	cloud file LINE...    write cluster.toml
 //	cloud requests        print the CLI's requests since the last time
 //	cloud polled          wait until the CLI asks after a task
-//	cloud swallow         answer the next order with 502, make nothing, and put the clock past the plugin's patience
+//	cloud refuse CODE...  answer the next orders so and make nothing; CODE-late also puts the clock past the plugin's patience
 //	cloud add KIND NAME   add a resource
 //	cloud off TEXT        switch off the VMs with that in their names
 //	cloud set [WORD...]   replace the conditions; any word not named below is a shape, with one item to a page
@@ -107,10 +114,10 @@ func (a *account) command(args []string) (out string, err error) {
 			}
 			out += strings.Join(strings.Fields(fmt.Sprintln(r.Kind, r.Name, r.Part.Address, r.Part.IP, strings.Join(r.Tags, " "))), " ") + "\n"
 		}
-	case "requests", "swallow":
+	case "requests", "refuse":
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		out, a.requests, a.swallow = a.requests, "", args[0] == "swallow"
+		out, a.requests, a.refusals = a.requests, "", args[1:]
 	case "polled":
 		select {
 		case <-a.polled:
