@@ -23,6 +23,7 @@ func (s *Set) declareCredentials(config Config) error {
 			s.credentials.Add(secrets...)
 			s.secrets.Add(secrets...)
 		}}
+		options.Hide = s.secrets.Add
 		options.LoginURL = func() string { return s.endpoints[declared.Login].base.String() }
 		if declared.Scheme == abi.SchemeAWS {
 			options.Region = region

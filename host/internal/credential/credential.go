@@ -68,15 +68,18 @@ type Options struct {
 	LoginURL func() string
 	// Found is told of each secret before it is used, perhaps more than once.
 	Found func(secrets ...string)
+	// Hide is told of a secret that goes to no endpoint of the plugin's, and so is not looked for in replies.
+	Hide func(secrets ...string)
 }
 
 // schemes make the credentials of each scheme.
 var schemes = map[abi.Scheme]func(abi.Credential, Options) Credential{
-	abi.SchemeBearer: newToken,
-	abi.SchemeHeader: newToken,
-	abi.SchemeBasic:  newBasic,
-	abi.SchemeOAuth2: newOAuthClient,
-	abi.SchemeAWS:    newAWS,
+	abi.SchemeBearer:   newToken,
+	abi.SchemeHeader:   newToken,
+	abi.SchemeBasic:    newBasic,
+	abi.SchemeOAuth2:   newOAuthClient,
+	abi.SchemeAWS:      newAWS,
+	abi.SchemeKeystone: newKeystone,
 }
 
 // New returns the credential of a declaration that has passed [Check].

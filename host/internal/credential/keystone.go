@@ -45,8 +45,6 @@ type keystoneLogin struct {
 	Catalog               []tokens.CatalogEntry
 }
 
-func init() { schemes[abi.SchemeKeystone] = newKeystone }
-
 func newKeystone(declared abi.Credential, options Options) Credential {
 	return &keystone{declared: declared, options: options, settings: sync.OnceValues(func() (*keystoneSettings, error) {
 		return findKeystoneSettings(declared, options)

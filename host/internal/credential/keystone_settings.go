@@ -74,10 +74,14 @@ func findKeystoneSettings(declared abi.Credential, options Options) (*keystoneSe
 	if auth.Password+auth.ApplicationCredentialSecret+auth.TokenID == "" {
 		s.auth.Password = os.Getenv("OS_PASSWORD")
 	}
-	for _, secret := range []string{s.auth.Password, auth.ApplicationCredentialSecret, auth.TokenID} {
+	// A person chooses these, and a resource's name may have the same word in it.
+	for _, secret := range []string{s.auth.Password, auth.ApplicationCredentialSecret} {
 		if secret != "" {
-			options.Found(secret)
+			options.Hide(secret)
 		}
+	}
+	if auth.TokenID != "" {
+		options.Found(auth.TokenID)
 	}
 	return s, s.tidy(help)
 }
