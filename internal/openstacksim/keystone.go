@@ -12,7 +12,8 @@ import (
 // Who may log in. The user's domain is not the project's.
 const (
 	ApplicationCredential = "21dced0fd20347869b93710d2b98aae0"
-	User, UserID          = "alice", "ee4dfb6e5540447cb3741905149d9b6e"
+	User                  = "alice"
+	UserID                = "ee4dfb6e5540447cb3741905149d9b6e"
 	UserDomain            = "people"
 	ProjectName           = "shop"
 	ProjectDomain         = "Default"

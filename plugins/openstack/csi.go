@@ -1,8 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,12 +35,17 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 		class["parameters"] = object{"availability": zone}
 		settings = slices.Concat(settings, section("BlockStorage", "ignore-volume-az", "true"))
 	}
-	classText, unencoded := json.Marshal(class)
+	// The chart takes it as YAML. Some readers take a document in braces for strict JSON.
+	var classText string
+	for _, key := range slices.Sorted(maps.Keys(class)) {
+		value, _ := json.Marshal(class[key]) // strings and booleans cannot fail
+		classText += key + ": " + string(value) + "\n"
+	}
 	values, err := json.Marshal(object{
 		// The driver writes this on each volume, by which destroy knows it.
 		"clusterID":         fullName(req.Cluster),
 		"secret":            object{"enabled": true, "create": false, "hostMount": false, "name": name, "filename": configFile},
-		"storageClass":      object{"enabled": false, "custom": string(classText)},
+		"storageClass":      object{"enabled": false, "custom": classText},
 		"priorityClassName": "system-node-critical",
 		"csi": object{"plugin": object{"controllerPlugin": object{
 			"tolerations": []object{{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}},
@@ -51,5 +56,5 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 		Charts: []abi.Chart{{
 			Name: name, Namespace: namespace, Chart: name, Repo: "https://kubernetes.github.io/cloud-provider-openstack", Version: chartVersion(req.Cluster), Values: values,
 		}},
-	}, cmp.Or(unencoded, err)
+	}, err
 }

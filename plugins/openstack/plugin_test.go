@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gopkg.in/gcfg.v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
@@ -93,7 +94,7 @@ func TestTheDriverMarksVolumesAsTheSweepKnowsThem(t *testing.T) {
 	var class struct{ Parameters map[string]string }
 	if err := json.Unmarshal(got.Charts[0].Values, &values); err != nil {
 		t.Fatal(err)
-	} else if err := json.Unmarshal([]byte(values.StorageClass.Custom), &class); err != nil {
+	} else if err := yaml.Unmarshal([]byte(values.StorageClass.Custom), &class); err != nil {
 		t.Fatal(err)
 	}
 	if verdict, err := volumeClaim(cluster, apiVolume{Metadata: map[string]string{"cinder.csi.openstack.org/cluster": values.ClusterID}}); verdict != certain {
