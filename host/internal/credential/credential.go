@@ -79,6 +79,7 @@ var schemes = map[abi.Scheme]func(abi.Credential, Options) Credential{
 	abi.SchemeBasic:    newBasic,
 	abi.SchemeOAuth2:   newOAuthClient,
 	abi.SchemeAWS:      newAWS,
+	abi.SchemeGoogle:   newGoogle,
 	abi.SchemeKeystone: newKeystone,
 }
 

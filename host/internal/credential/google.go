@@ -11,8 +11,6 @@ import (
 	"github.com/slipway/slipway/abi"
 )
 
-func init() { schemes[abi.SchemeGoogle] = newGoogle }
-
 // googleLogin is [abi.SchemeGoogle].
 type googleLogin struct {
 	*accessTokens

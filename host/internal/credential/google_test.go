@@ -1,10 +1,13 @@
 package credential
 
 import (
+	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -18,8 +21,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"golang.org/x/oauth2/jws"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -75,7 +76,7 @@ func (m *googleMock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		who = "user"
 	case r.FormValue("subject_token") == "the-oidc-token":
 		who = "federated"
-	case jws.Verify(r.FormValue("assertion"), &m.key.PublicKey) == nil:
+	case m.signed(r.FormValue("assertion")):
 		who = "account"
 	default:
 		w.WriteHeader(http.StatusBadRequest)
@@ -83,6 +84,14 @@ func (m *googleMock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	fmt.Fprintf(w, `{"access_token": "%s-token-%d", "token_type": "Bearer", "expires_in": %d}`, who, len(m.paths), m.lifetime)
+}
+
+// signed reports whether the mock's key has signed a JWT.
+func (m *googleMock) signed(token string) bool {
+	dot := strings.LastIndexByte(token, '.')
+	signature, err := base64.RawURLEncoding.DecodeString(token[dot+1:])
+	hash := sha256.Sum256([]byte(token[:max(dot, 0)]))
+	return err == nil && rsa.VerifyPKCS1v15(&m.key.PublicKey, crypto.SHA256, hash[:], signature) == nil
 }
 
 func (m *googleMock) locked(f func()) {
