@@ -1,0 +1,62 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
+)
+
+func hostPort(host string, port int) string { return fmt.Sprintf("%s:%d", host, port) }
+
+// reach gives the address at which Slipway connects to an instance.
+func (o outputs) reach(name string, private bool, port int) (string, error) {
+	if private {
+		o.Public = o.IP
+	}
+	if o.Public == "" {
+		return "", sdk.Fatal("check that it runs and has an external address, and apply again", "the instance %s has no address to reach it at", name)
+	}
+	return hostPort(o.Public, port), nil
+}
+
+func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
+	machine := req.Machine
+	out, err := instance.Outputs(req.Resources, machine.Name)
+	if err != nil {
+		return abi.BootstrapResponse{}, err
+	}
+	at, err := out.reach(machine.Name, req.Cluster.Network.Private && machine.Role != abi.RoleBastion, sshPort)
+	return abi.BootstrapResponse{
+		SSH:        abi.SSH{Address: at, User: sshUser},
+		NodeName:   machine.Name,
+		NodeIP:     out.IP,
+		ProviderID: "gce://" + configOf(req.Cluster).Project + "/" + machine.Zone + "/" + machine.Name,
+		Tunnel:     true, // the network drops packets that bear a pod's address
+	}, err
+}
+
+func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
+	cluster := req.Cluster
+	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
+		inner, err := address.Outputs(req.Resources, balancerName(cluster, internal))
+		outer, missing := inner, error(nil)
+		if e.Private = cluster.API.LoadBalancer == abi.LoadBalancerInternal; !e.Private {
+			outer, missing = address.Outputs(req.Resources, balancerName(cluster, external))
+		}
+		e.External, e.Internal = hostPort(outer.IP, apiPort), hostPort(inner.IP, apiPort)
+		return e, cmp.Or(err, missing)
+	}
+	i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == instance.Name })
+	if i < 0 {
+		return e, sdk.Fatal("apply again", "there is no control plane to take the API's address from")
+	}
+	name := req.Resources[i].Name
+	out, err := instance.Outputs(req.Resources, name)
+	if e.Private, e.Internal = cluster.Network.Private, hostPort(out.IP, apiPort); err == nil {
+		e.External, err = out.reach(name, e.Private, apiPort)
+	}
+	return e, err
+}
