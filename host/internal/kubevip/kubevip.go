@@ -14,8 +14,9 @@ import (
 const (
 	// Name is the pod's and its container's, and that of the pin of its version.
 	Name = "kube-vip"
-	// Repository and DefaultVersion make the image, unless the file names one.
-	Repository     = "ghcr.io/kube-vip/kube-vip"
+	// Repository has the image, unless the file names another.
+	Repository = "ghcr.io/kube-vip/kube-vip"
+	// DefaultVersion is the one whose source the pod was checked against.
 	DefaultVersion = "v1.2.3"
 	// ManifestPath is where a control plane has the pod.
 	ManifestPath = "/etc/kubernetes/manifests/kube-vip.yaml"
