@@ -19,7 +19,10 @@ import (
 )
 
 // The project and its one region, whose zones end in -a, -b and -c.
-const Project, Region = "demo-project", "europe-west3"
+const (
+	Project = "demo-project"
+	Region  = "europe-west3"
+)
 
 // The paths below which each service is served.
 const (

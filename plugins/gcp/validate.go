@@ -116,6 +116,6 @@ func (p *problems) checkPool(cloud config, pool abi.Pool) {
 			fmt.Sprintf("write it like %q", cloud.Region+"-b"))
 	}
 	p.AddIf(own.DiskType != "" && !isName(own.DiskType), table+".cloud.disk_type", fmt.Sprintf("%q is not a disk type", own.DiskType), `write it like "pd-ssd"`)
-	p.AddIf(own.ServiceAccount != "" && !(strings.Contains(own.ServiceAccount, "@") && strings.HasSuffix(own.ServiceAccount, ".gserviceaccount.com")),
+	p.AddIf(own.ServiceAccount != "" && (!strings.Contains(own.ServiceAccount, "@") || !strings.HasSuffix(own.ServiceAccount, ".gserviceaccount.com")),
 		table+".cloud.service_account", fmt.Sprintf("%q is not a service account", own.ServiceAccount), "give its email address")
 }
