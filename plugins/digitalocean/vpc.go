@@ -85,8 +85,12 @@ func createVPC(w sdk.Write[vpcSpec, outputs]) (result, error) {
 	}
 	if lacksDefault(all, w.Spec.Region) {
 		// A region's first VPC becomes its default, which cannot be deleted.
-		first, err := vpcs.create(object{"name": defaultVPC(w.Spec.Region), "region": w.Spec.Region})
-		if err != nil {
+		name := defaultVPC(w.Spec.Region)
+		first, err := vpcs.create(object{"name": name, "region": w.Spec.Region})
+		if err != nil && strings.Contains(err.Error(), "already exists") && !slices.ContainsFunc(all, func(v apiVPC) bool { return v.Name == name }) {
+			// A run that was killed, or another cluster's, has just made it.
+			return result{}, sdk.Retry("the VPC %s exists, but is not listed yet", name)
+		} else if err != nil {
 			return result{}, err
 		}
 		all = append(all, first)
