@@ -99,6 +99,25 @@ const (
 	PartCA                          SecretPart = "ca" // PEM, and the only part that has line breaks
 )
 
+// The parts of [SchemeAzure]. A service principal's secret is its PartPassword, and
+// its client ID is its PartUserID. Those two exist only for such a login.
+const (
+	PartTenantID SecretPart = "tenant_id"
+	PartCloud    SecretPart = "cloud" // AzurePublicCloud, AzureUSGovernmentCloud or AzureChinaCloud
+)
+
+// The parts of [SchemeVSphere], besides PartUserID, PartPassword and PartCA.
+const (
+	PartServer     SecretPart = "server" // a name or an address, with no port
+	PartPort       SecretPart = "port"
+	PartThumbprint SecretPart = "thumbprint" // SHA-1, and empty unless the user trusts by one
+	PartInsecure   SecretPart = "insecure"   // true or false
+)
+
+// PartKubeconfig is of [SchemeKubeconfig]: the one context, as JSON on one line that
+// names no file. PartServer is its server's URL.
+const PartKubeconfig SecretPart = "kubeconfig"
+
 // Quoting is how a secret is written into the text around it.
 type Quoting string
 

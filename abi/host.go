@@ -38,7 +38,8 @@ type HTTPResponse struct {
 	// RetryAfterMS is the Retry-After header, in either of its forms, as a delay.
 	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
 	// Account is the ID of the account or project that the host logged in to, if
-	// the scheme tells it.
+	// the scheme tells it: a project's at OpenStack, a vCenter's instance UUID, or the
+	// namespace of a kubeconfig's context.
 	Account string `json:"account,omitempty"`
 	// Missing says that the cloud has none of [Endpoint.Catalog], so that nothing
 	// was sent. No other member is set.

@@ -29,6 +29,21 @@ const (
 	// SchemeKeystone logs in to OpenStack as clouds.yaml or the OS_ variables say,
 	// and finds each endpoint by [Endpoint.Catalog].
 	SchemeKeystone Scheme = "keystone"
+	// SchemeAzure sends an access token for [CatalogResourceManager], which it gets as
+	// the AZURE_ or ARM_ variables say, or from the az program.
+	SchemeAzure Scheme = "azure"
+	// SchemeVSphere logs in to [CatalogVCenter] as the GOVC_ or VSPHERE_ variables say,
+	// for SOAP and for REST, and logs out at the end.
+	SchemeVSphere Scheme = "vsphere"
+	// SchemeKubeconfig reaches [CatalogKubernetes] as the user's kubeconfig says.
+	SchemeKubeconfig Scheme = "kubeconfig"
+)
+
+// The [Endpoint.Catalog] of each scheme that has one service. Its base URL is the server's root.
+const (
+	CatalogResourceManager = "resource-manager"
+	CatalogVCenter         = "vcenter"
+	CatalogKubernetes      = "kubernetes"
 )
 
 // Tool is a cloud's own command-line program, in whose settings the host can find
@@ -47,8 +62,8 @@ type Credential struct {
 	Name   string `json:"name"`
 	Scheme Scheme `json:"scheme"`
 	// FileKey names a [cloud] key of type secret_file that, if it is set, holds
-	// a token or a password. Otherwise the first variable of Env that is set does, or else
-	// the current context of Tool.
+	// a token, a password or a kubeconfig. Otherwise the first variable of Env that is set
+	// does, or else the current context of Tool.
 	FileKey string   `json:"file_key,omitempty"`
 	Env     []string `json:"env,omitempty"`
 	Tool    Tool     `json:"tool,omitempty"`
@@ -66,9 +81,12 @@ type Credential struct {
 	// CAs to trust wherever the credential goes.
 	CAKey string `json:"ca_key,omitempty"`
 	// ProfileKey and RegionKey name string keys of [cloud] that have no default.
-	// If set, they choose one of the user's logins, and a region of its catalog.
+	// If set, they choose one of the user's logins, and a region of its catalog. A login
+	// is an entry of clouds.yaml, a context of a kubeconfig, or a subscription of az.
 	ProfileKey string `json:"profile_key,omitempty"`
 	RegionKey  string `json:"region_key,omitempty"`
+	// ServerKey names such a key too. If set, it gives the host and any port of a vCenter.
+	ServerKey string `json:"server_key,omitempty"`
 	// Help says how to get one. It is shown when none is found.
 	Help string `json:"help,omitempty"`
 }
@@ -117,8 +135,8 @@ type Rate struct {
 // Rule allows requests to an [Endpoint]. GET and HEAD are reads; any other
 // method is a write, and open only inside create, update and delete.
 type Rule struct {
-	// Actions stands in place of Methods and Path under [SchemeAWS], where the
-	// host knows by itself which actions are reads.
+	// Actions stands in place of Methods and Path under [SchemeAWS], and for the SOAP
+	// methods of [SchemeVSphere]. The host knows by itself which actions are reads.
 	Actions []string `json:"actions,omitempty"`
 	// Rate, if set, is the budget of the requests that this rule allows.
 	Rate    *Rate    `json:"rate,omitempty"`
