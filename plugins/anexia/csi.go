@@ -9,6 +9,8 @@ import (
 	"github.com/slipway/slipway/sdk/csi"
 )
 
+var csiImage = sdk.Image{Repository: "anx-cr.io/anexia/csi-driver", Tags: []string{"0.2.0"}}
+
 // nfsSteps run the status daemon, without which a mount that has locks fails. The
 // system's own unit for that cannot be enabled.
 var nfsSteps = []abi.NodeTask{
@@ -33,11 +35,11 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 	if !req.Cluster.CSI {
 		return abi.AddonsResponse{}, nil
 	}
-	const driver, name, image = "csi.anx.io", "csi-driver-anexia", "anx-cr.io/anexia/csi-driver:0.2.0"
+	const driver, name = "csi.anx.io", "csi-driver-anexia"
 	cloud, token := configOf(req.Cluster), csi.SecretKey{Name: name, Key: "token"}
-	class := cmp.Or(cloud.StorageClass, "ENT2")
+	image, class := csiImage.For(req.Cluster), cmp.Or(cloud.StorageClass, "ENT2")
 	manifests, err := csi.Driver{
-		Name: driver, Prefix: name, Grows: true,
+		Cluster: req.Cluster, Name: driver, Prefix: name, Grows: true,
 		Controller: csi.Pod{
 			Image: image, Args: []string{"--components=controller", "--endpoint=" + csi.Socket}, SecretEnv: map[string]csi.SecretKey{"ANEXIA_TOKEN": token},
 		},

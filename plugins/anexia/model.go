@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
+	"github.com/slipway/slipway/sdk/csi"
 )
 
 const (
@@ -52,6 +53,10 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	}
 	if cluster.CCM != "" {
 		ccmImage.Pin(cluster, c.Pins)
+	}
+	if cluster.CSI {
+		csiImage.Pin(cluster, c.Pins)
+		csi.Pin(cluster, c.Pins)
 	}
 	return resp, nil
 }

@@ -16,7 +16,7 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 	const name, udev = "digitalocean-csi", "/etc/udev/rules.d"
 	image, token := csiImage.For(req.Cluster), csi.SecretKey{Name: name, Key: "token"}
 	manifests, err := csi.Driver{
-		Name: "dobs.csi.digitalocean.com", Prefix: name, Class: "do-block-storage", Attaches: true, Grows: true,
+		Cluster: req.Cluster, Name: "dobs.csi.digitalocean.com", Prefix: name, Class: "do-block-storage", Attaches: true, Grows: true,
 		ProvisionerArgs: []string{"--default-fstype=ext4"},
 		Controller: csi.Pod{
 			Image: image, SecretEnv: map[string]csi.SecretKey{"TOKEN": token},

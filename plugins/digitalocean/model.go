@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
+	"github.com/slipway/slipway/sdk/csi"
 )
 
 // builder gathers a model.
@@ -45,6 +46,7 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	}
 	if cluster.CSI {
 		csiImage.Pin(cluster, pins)
+		csi.Pin(cluster, pins)
 	}
 	return b.ModelResponse, nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/slipway/slipway/sdk/csi"
 )
 
-const pinDriver, driverImage = "csi_image", "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v1.20.0"
+var csiImage = sdk.Image{Repository: "registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver", Tags: []string{"v1.20.0"}}
 
 // addons offers the driver for persistent disks. It is given no key: its controller
 // runs on a control plane, and uses that instance's account.
@@ -27,9 +26,9 @@ func addons(req abi.AddonsRequest) (response abi.AddonsResponse, err error) {
 		}
 	}
 	slices.Sort(labels)
-	image := cmp.Or(cluster.Pins[pinDriver], driverImage)
+	image := csiImage.For(cluster)
 	response.Manifests, err = csi.Driver{
-		Name: "pd.csi.storage.gke.io", Prefix: "pd-csi", Attaches: true, Grows: true,
+		Cluster: cluster, Name: "pd.csi.storage.gke.io", Prefix: "pd-csi", Attaches: true, Grows: true,
 		Controller: csi.Pod{
 			Image: image,
 			Args:  []string{"--endpoint=" + csi.Socket, "--run-node-service=false", "--extra-labels=" + strings.Join(labels, ",")},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
+	"github.com/slipway/slipway/sdk/csi"
 )
 
 // builder gathers a model.
@@ -50,7 +51,8 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 		ccmImage.Pin(cluster, pins)
 	}
 	if cluster.CSI {
-		pins.Keep(pinDriver, driverImage)
+		csiImage.Pin(cluster, pins)
+		csi.Pin(cluster, pins)
 	}
 	return b.ModelResponse, nil
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/slipway/slipway/abi"
 )
 
 // Namespace is where the driver runs, and where its Secret belongs.
@@ -26,6 +28,8 @@ type Object = map[string]any
 
 // Driver describes a storage driver.
 type Driver struct {
+	// Cluster has the images that [Pin] chose.
+	Cluster abi.Cluster
 	// Name is the driver's own, such as "disk.csi.example.com".
 	Name string
 	// Prefix starts the name of each object that is not named after the driver.

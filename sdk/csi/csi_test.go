@@ -2,7 +2,9 @@ package csi_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +13,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 	"github.com/slipway/slipway/sdk/csi"
 )
 
@@ -63,6 +67,22 @@ func TestManifestsFitKubernetesTypes(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+func TestAClusterKeepsItsSidecarsUntilItsMinorVersionChanges(t *testing.T) {
+	cluster := abi.Cluster{Kubernetes: "1.34.3", Pins: map[string]string{}}
+	pins := sdk.PinsOf(cluster)
+	csi.Pin(cluster, pins)
+	for key, image := range pins.New {
+		cluster.Pins[key] = image + "-of-an-earlier-release"
+	}
+	for version, want := range map[string]int{"1.34.9": 4, "1.35.0": 0} {
+		cluster.Kubernetes = version
+		manifests, err := csi.Driver{Cluster: cluster, Attaches: true, Grows: true}.Manifests()
+		if got := strings.Count(fmt.Sprintf("%s", manifests), "-of-an-earlier-release"); err != nil || got != want {
+			t.Errorf("%s: %d sidecars are kept, want %d: %v", version, got, want, err)
 		}
 	}
 }

@@ -4,11 +4,32 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
-func sidecar(name, version string, args ...string) Object {
+const provisioner, attacher, resizer, registrar = "csi-provisioner", "csi-attacher", "csi-resizer", "csi-node-driver-registrar"
+
+var sidecarTags = map[string]string{
+	// In v6.0.0 and v6.1.0, a creation that is tried again may make the volume in another zone than its pod's.
+	provisioner: "v6.3.0", attacher: "v4.10.0", resizer: "v2.0.0", registrar: "v2.15.0",
+}
+
+func sidecarImage(name string) sdk.Image {
+	return sdk.Image{Repository: "registry.k8s.io/sig-storage/" + name, Tags: []string{sidecarTags[name]}}
+}
+
+// Pin is for a model: the cluster keeps its sidecars' images until its minor version changes.
+func Pin(cluster abi.Cluster, pins sdk.Pins) {
+	for name := range sidecarTags {
+		sidecarImage(name).Pin(cluster, pins)
+	}
+}
+
+func (d Driver) sidecar(name string, args ...string) Object {
 	return Object{
-		"name": name, "image": "registry.k8s.io/sig-storage/" + name + ":" + version,
+		"name": name, "image": sidecarImage(name).For(d.Cluster),
 		"args": append([]string{"--csi-address=" + socketPath}, args...), "volumeMounts": []Object{mount("socket", socketDir)},
 	}
 }
@@ -21,13 +42,14 @@ func hostPath(volume, path string) Object {
 
 func (d Driver) controller() Object {
 	const elect, patience = "--leader-election", "--timeout=2m"
-	sidecars := []Object{sidecar("csi-provisioner", "v6.1.0", append([]string{elect, patience}, d.ProvisionerArgs...)...)}
+	const noSnapshots = "--snapshot-orphan-sweep-interval=0" // it has no rights on them
+	sidecars := []Object{d.sidecar(provisioner, append([]string{elect, patience, noSnapshots}, d.ProvisionerArgs...)...)}
 	if d.Attaches {
 		// By default it would list the account's volumes every minute.
-		sidecars = append(sidecars, sidecar("csi-attacher", "v4.10.0", elect, patience, "--reconcile-sync=30m"))
+		sidecars = append(sidecars, d.sidecar(attacher, elect, patience, "--reconcile-sync=30m"))
 	}
 	if d.Grows {
-		sidecars = append(sidecars, sidecar("csi-resizer", "v2.0.0", elect, patience, "--handle-volume-inuse-error=false"))
+		sidecars = append(sidecars, d.sidecar(resizer, elect, patience, "--handle-volume-inuse-error=false"))
 	}
 	driver := Object{"volumeMounts": []Object{mount("socket", socketDir)}}
 	return d.Controller.workload("Deployment", d.controllerName(), driver, sidecars, []Object{{"name": "socket", "emptyDir": Object{}}}, Object{
@@ -40,13 +62,13 @@ func (d Driver) controllerName() string { return d.Prefix + "-controller" }
 
 func (d Driver) node() Object {
 	own := kubeletDir + "/plugins/" + d.Name
-	registrar := sidecar("csi-node-driver-registrar", "v2.15.0", "--kubelet-registration-path="+own+"/csi.sock")
-	registrar["volumeMounts"] = []Object{mount("socket", socketDir), mount("registry", "/registration")}
+	helper := d.sidecar(registrar, "--kubelet-registration-path="+own+"/csi.sock")
+	helper["volumeMounts"] = []Object{mount("socket", socketDir), mount("registry", "/registration")}
 	driver := Object{"securityContext": Object{"privileged": true}, "volumeMounts": []Object{
 		mount("socket", socketDir), mount("devices", "/dev"), {"name": "kubelet", "mountPath": kubeletDir, "mountPropagation": "Bidirectional"},
 	}}
 	volumes := []Object{hostPath("socket", own), hostPath("registry", kubeletDir+"/plugins_registry"), hostPath("kubelet", kubeletDir), hostPath("devices", "/dev")}
-	return d.Node.workload("DaemonSet", d.Prefix+"-node", driver, []Object{registrar}, volumes, Object{
+	return d.Node.workload("DaemonSet", d.Prefix+"-node", driver, []Object{helper}, volumes, Object{
 		"automountServiceAccountToken": false, "hostNetwork": true, "priorityClassName": "system-node-critical",
 		"tolerations": []Object{{"operator": "Exists"}},
 	})
