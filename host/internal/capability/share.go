@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"sync"
 )
 
@@ -13,8 +15,8 @@ type shareKey struct{}
 type shares struct{ reads sync.Map }
 
 type readKey struct {
-	endpoint *endpoint
-	request  string
+	endpoint      *endpoint
+	path, request string
 }
 
 // sharedRead is a read that is in flight, or that succeeded.
@@ -33,13 +35,27 @@ func ShareReads(ctx context.Context) context.Context {
 	return context.WithValue(ctx, shareKey{}, &shares{})
 }
 
+// lostPlace are the statuses with which clouds refuse a cursor that has expired, or
+// whose item has been deleted.
+var lostPlace = []int{http.StatusBadRequest, http.StatusNotFound, http.StatusGone}
+
+// forgetPages drops the reads of a refused one's path. A list that is begun again would
+// else be led by the same pages to the same cursor.
+func (s *shares) forgetPages(refused readKey) {
+	for key := range s.reads.Range {
+		if key := key.(readKey); key.endpoint == refused.endpoint && key.path == refused.path {
+			s.reads.Delete(key)
+		}
+	}
+}
+
 // share is follow, unless another call has made the same read.
 func (c *Call) share(ctx context.Context, r *request) (*reply, error) {
 	shared, ok := ctx.Value(shareKey{}).(*shares)
 	if !ok || c.access >= useWrites {
 		return c.follow(ctx, r)
 	}
-	key := readKey{r.endpoint, fmt.Sprintf("%s %q %q %q", r.method, r.url, r.header, r.body)}
+	key := readKey{r.endpoint, r.url.Path, fmt.Sprintf("%s %q %q %q", r.method, r.url, r.header, r.body)}
 	for {
 		entry, waiting := shared.reads.LoadOrStore(key, &sharedRead{done: make(chan struct{})})
 		read := entry.(*sharedRead)
@@ -50,6 +66,9 @@ func (c *Call) share(ctx context.Context, r *request) (*reply, error) {
 			read.abandoned = read.err != nil && (ctx.Err() != nil || errors.Is(read.err, context.Canceled))
 			if read.err != nil || !read.reply.ok() {
 				forget()
+			}
+			if read.err == nil && slices.Contains(lostPlace, read.reply.Status) {
+				shared.forgetPages(key)
 			}
 			close(read.done)
 			return read.reply, read.err

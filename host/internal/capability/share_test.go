@@ -39,6 +39,14 @@ func TestWhichReadsAreShared(t *testing.T) {
 		_ = sends(shared, 0, "observe", "/a").Fail(&abi.Error{Class: abi.ErrorFatal})
 		_ = sends(shared, 0, "observe", "/a").Fail(&abi.Error{Class: abi.ErrorRetry})
 		sends(shared, 1, "observe", "/a")
+
+		// A list whose cursor is refused begins again with fresh pages.
+		sends(shared, 1, "observe", "/b")
+		for _, status := range []string{"400", "404", "410"} {
+			sends(shared, 1, "observe", "/a?status="+status)
+			sends(shared, 1, "observe", "/a")
+			sends(shared, 0, "observe", "/b")
+		}
 	})
 }
 
