@@ -17,23 +17,30 @@ import (
 // refuses a server that the roster does not know.
 func Sync(s *state.State, live map[string]bool, now time.Time) error {
 	strangers := maps.Clone(live)
+	var missing []string
 	for _, machine := range s.Roster.Machines {
 		delete(strangers, machine.Name)
 		if live[machine.Name] {
 			Made(machine, now)
 		}
 		machine.Gone = !live[machine.Name] && machine.Stage != state.Named
+		if machine.Gone {
+			missing = append(missing, machine.Name)
+		}
 	}
 	for _, machine := range s.Roster.Retired {
 		delete(strangers, machine.Name)
 		machine.Gone = !live[machine.Name]
 	}
 	Forget(s)
-	if len(strangers) > 0 {
-		return fmt.Errorf("the cloud has machines of this cluster that the state does not list (%s), so the state is probably an old copy; restore the newest state, or delete those machines yourself",
-			list(slices.Sorted(maps.Keys(strangers))))
+	if len(strangers) == 0 {
+		return nil
 	}
-	return nil
+	cause := fmt.Sprintf("the cloud has machines of this cluster that the state does not list (%s)", list(slices.Sorted(maps.Keys(strangers))))
+	if len(missing) > 0 {
+		return fmt.Errorf("%s, and lacks some that it does (%s); give a machine that was renamed its name back, or else restore the newest state", cause, list(missing))
+	}
+	return fmt.Errorf("%s, so the state is probably an old copy; restore the newest state, or delete those machines yourself", cause)
 }
 
 // Made records that a machine's server exists.

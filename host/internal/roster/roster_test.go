@@ -129,7 +129,11 @@ func TestSync(t *testing.T) {
 		t.Errorf("lost: %+v\nunmade: %+v\nretired: %+v\nmade: %+v", lost, unmade, retired, made)
 	}
 	names["prod-web-other"] = true
-	if err := Sync(&s.State, names, now); err == nil || !strings.Contains(err.Error(), "does not list (prod-web-other)") {
+	if err := Sync(&s.State, names, now); err == nil || !strings.Contains(err.Error(), "does not list (prod-web-other), and lacks some that it does ("+lost.Name+")") {
+		t.Errorf("with a machine that may have been renamed: %v", err)
+	}
+	names[lost.Name] = true
+	if err := Sync(&s.State, names, now); err == nil || !strings.Contains(err.Error(), "does not list (prod-web-other), so the state is probably an old copy") {
 		t.Errorf("with a stranger: %v", err)
 	}
 }
