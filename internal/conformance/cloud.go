@@ -36,6 +36,8 @@ type Provider struct {
 	// RequestsPerMachine, unless zero, replaces the ceiling of 6 for an apply and a
 	// destroy. It is for a cloud that polls and tags only one thing at a time.
 	RequestsPerMachine int
+	// NoLeftovers says that the cloud's CCM makes nothing, so that a sweep meets only volumes.
+	NoLeftovers bool
 	// Inapplicable gives, by name, the reason for each scenario that cannot
 	// apply to this cloud.
 	Inapplicable map[string]string
@@ -133,6 +135,8 @@ type Resource struct {
 	Name string
 	// Owner is the cluster ID that it is marked with, if any.
 	Owner string
+	// Holder is the "Kind/ID" of a container that must stay as long as it does, if any.
+	Holder string
 	// Content is all its settings, tags and rules, as JSON for instance. It
 	// changes when someone changes the resource, and never with time alone.
 	Content string

@@ -20,7 +20,9 @@ func sweep(s *session, r Reporter) {
 		c = t.cluster("prod", Default)
 		before = t.inventory()
 		c.apply()
-		t.plantNew(Leftovers, c.Cluster)
+		if !s.Provider.NoLeftovers {
+			t.plantNew(Leftovers, c.Cluster)
+		}
 		volumes = t.plantNew(Volumes, c.Cluster)
 		c.requireEmptyPlan("with leftovers and volumes about")
 		return c, before, volumes
@@ -30,7 +32,11 @@ func sweep(s *session, r Reporter) {
 			c, before, volumes := littered(t)
 			o := c.must(destroying()...)
 			t.requireExist("after destroy", volumes)
-			if left := t.inventory().without(before).without(volumes); len(left) > 0 {
+			left := t.inventory().without(before).without(volumes)
+			for _, volume := range volumes {
+				delete(left, volume.Holder)
+			}
+			if len(left) > 0 {
 				t.Errorf("after destroy, these are left:%s\n%s", left, o)
 			}
 			for key, volume := range volumes {

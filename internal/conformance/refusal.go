@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"regexp"
@@ -179,8 +180,10 @@ var phrase = regexp.MustCompile(`[A-Za-z]+( [A-Za-z]+){2,}`)
 // refusals returns the opening words of each reply that refused a request.
 func (o outcome) refusals() (messages []string) {
 	for _, e := range o.exchanges {
-		if message := phrase.Find(e.reply); message != nil && e.status >= http.StatusBadRequest {
-			messages = append(messages, string(message))
+		var terse struct{ Message string }
+		_ = json.Unmarshal(e.reply, &terse) // Kubernetes says one word
+		if message := cmp.Or(string(phrase.Find(e.reply)), terse.Message); message != "" && e.status >= http.StatusBadRequest {
+			messages = append(messages, message)
 		}
 	}
 	slices.Sort(messages)
