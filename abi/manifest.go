@@ -92,6 +92,10 @@ const FeatureLocalCloud Feature = "localcloud"
 type Defaults struct {
 	// Nodes is the default of network.nodes.
 	Nodes string `json:"nodes,omitempty"`
+	// Pods and Services are those of network.pods and network.services, for a cloud
+	// in which the usual ones are taken.
+	Pods     string `json:"pods,omitempty"`
+	Services string `json:"services,omitempty"`
 	// CNI is the default of network.cni.
 	CNI string `json:"cni,omitempty"`
 }

@@ -21,7 +21,8 @@ type Select struct {
 type Selector struct {
 	// Path is names joined by "/", of JSON members or of XML elements without
 	// their namespace. A step matches each element of a JSON list, and each XML
-	// element of that name. "." stays in place. JSON's null is no match.
+	// element of that name. "." stays in place. JSON's null is no match. In XML
+	// "@type" is an attribute with no prefix, and "@xsi:type" is one with any.
 	Path string `json:"path"`
 	// List makes a list of all matches. Otherwise the first is taken.
 	List bool `json:"list,omitempty"`

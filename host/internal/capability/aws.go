@@ -10,21 +10,18 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-
-	"github.com/slipway/slipway/abi"
 )
 
-// awsService is what the host knows of an API. In its lists of actions, a final
-// "*" stands for any ending.
+// awsService is what the host knows of an API.
 type awsService struct {
 	// ids are its names in the user's settings.
-	ids   []string
-	reads []string
-	// closed are the actions that mint or reveal a credential.
-	closed []string
-	// onlyReads closes everything else as well.
-	onlyReads bool
+	ids []string
+	// These are as in [actions].
+	reads, closed []string
+	onlyReads     bool
 }
+
+func (s awsService) actions() actions { return actions{awsAction, s.reads, s.closed, s.onlyReads} }
 
 var awsServices = map[string]awsService{
 	"ec2": {
@@ -56,13 +53,6 @@ var awsServices = map[string]awsService{
 	"sts": {ids: []string{"STS"}, reads: []string{"GetCallerIdentity", "DecodeAuthorizationMessage"}, onlyReads: true},
 }
 
-func listed(patterns []string, action string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		start, open := strings.CutSuffix(strings.ToLower(pattern), "*")
-		return strings.EqualFold(pattern, action) || open && strings.HasPrefix(strings.ToLower(action), start)
-	})
-}
-
 var (
 	awsAction = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{1,127}$`)
 	awsRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-[0-9]+$`)
@@ -74,34 +64,11 @@ var (
 	awsErrorCode = regexp.MustCompile(`<Code>\s*(\w+)\s*</Code>`)
 )
 
-// permit says whether a plugin may ever send an action.
-func (s awsService) permit(action string) error {
-	switch {
-	case !awsAction.MatchString(action):
-		return fmt.Errorf("%.63q is not the name of an action", action)
-	case listed(s.closed, action), s.onlyReads && !listed(s.reads, action):
-		return fmt.Errorf("%s could mint or reveal a credential", action)
-	}
-	return nil
-}
-
 // checkAWSDomain vets a base URL that the user did not choose.
 func checkAWSDomain(base *url.URL, service string) error {
 	match := awsDomain.FindStringSubmatch(base.Host)
 	if base.Scheme != "https" || base.Path != "" || match == nil || match[1] != service {
 		return fmt.Errorf("%s is not where AWS serves %s", base, service)
-	}
-	return nil
-}
-
-func checkAWSRule(service awsService, rule abi.Rule) error {
-	if len(rule.Actions) == 0 || len(rule.Methods) > 0 || rule.Path != "" || rule.Read {
-		return errors.New("it needs actions, and can have no methods, path or read")
-	}
-	for _, action := range rule.Actions {
-		if err := service.permit(action); err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -118,10 +85,8 @@ func (e *endpoint) allowAction(r *request, level access) error {
 	if r.method != http.MethodPost || !slices.Equal(path, []string{""}) || r.url.RawQuery != "" || r.url.ForceQuery {
 		return errors.New(`it must be a POST to "/", with no query`)
 	}
-	for name := range r.header {
-		if name != "Accept" && name != "Content-Type" && name != "User-Agent" {
-			return fmt.Errorf("only the host may set the header %s", name)
-		}
+	if err := onlyHeaders(r); err != nil {
+		return err
 	}
 	given := strings.ReplaceAll(strings.ToLower(r.header.Get("Content-Type")), " ", "")
 	if given = strings.TrimSuffix(given, ";charset=utf-8"); given != "" && given != formType {
@@ -134,22 +99,13 @@ func (e *endpoint) allowAction(r *request, level access) error {
 		return err
 	}
 	action := form["action"]
-	if err := e.aws.permit(action); err != nil {
+	if err := e.aws.actions().permit(action); err != nil {
 		return err
 	}
-	r.action, r.write = action, !listed(e.aws.reads, action)
 	if strings.EqualFold(action, "DescribeInstanceAttribute") && strings.EqualFold(strings.TrimSpace(form["attribute"]), "userData") {
 		return errors.New("a machine's user data could reveal a credential")
 	}
-	i := slices.IndexFunc(e.rules, func(rule rule) bool { return slices.Contains(rule.Actions, action) })
-	switch {
-	case i < 0:
-		return errNoRule
-	case r.write && level < useWrites:
-		return errors.New(onlyInWrites)
-	}
-	r.rule = e.rules[i]
-	return nil
+	return e.useAction(r, action, e.aws.actions(), level)
 }
 
 // reservedKeys name the action in an older way, or say who calls.

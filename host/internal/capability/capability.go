@@ -82,11 +82,17 @@ func New(config Config) (*Set, error) {
 	return s, nil
 }
 
-// Close drops idle connections.
+// Close logs out and drops idle connections.
 func (s *Set) Close() {
-	if s != nil {
-		s.network.close()
+	if s == nil {
+		return
 	}
+	for _, each := range s.byName {
+		if login, ok := each.(credential.Closer); ok {
+			login.Close()
+		}
+	}
+	s.network.close()
 }
 
 // access is how much an export may use. Each level includes those before it.

@@ -61,9 +61,12 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 	}
 	for _, rule := range e.Rules {
 		var err error
-		if e.Signing != nil {
-			err = checkAWSRule(awsServices[e.Signing.Service], rule)
-		} else {
+		switch {
+		case e.Signing != nil:
+			err = awsServices[e.Signing.Service].actions().checkRule(rule)
+		case scheme == abi.SchemeVSphere:
+			err = checkVSphereRule(rule)
+		default:
 			err = checkRule(rule)
 		}
 		if err == nil {

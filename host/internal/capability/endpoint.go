@@ -35,6 +35,7 @@ type endpoint struct {
 
 	credential credential.Credential
 	scheme     abi.Scheme
+	dialect    dialect
 	signing    abi.Signing
 	aws        *awsService
 
@@ -51,6 +52,7 @@ type rule struct {
 func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, error) {
 	e := &endpoint{name: declared.Name, transport: s.network, credential: s.byName[declared.Credential]}
 	e.scheme = credentialOf(config.Manifest, declared).Scheme
+	e.dialect = dialects[e.scheme]
 	common := newBudget(declared.Rate)
 	for _, r := range declared.Rules {
 		made := rule{Rule: r, budget: common}
@@ -137,8 +139,8 @@ func (e *endpoint) useRoute(ctx context.Context, router credential.Router, names
 	if err != nil {
 		return err
 	}
-	if e.account = route.Account; route.TLS != nil {
-		e.transport = network.trusting(route.TLS)
+	if e.account = route.Account; route.TLS != nil || route.Proxy != nil {
+		e.transport = network.trusting(route.TLS, route.Proxy)
 	}
 	if chosen || route.URL == "" {
 		return nil

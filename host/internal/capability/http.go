@@ -43,6 +43,10 @@ type request struct {
 	action string
 	write  bool
 	rule   rule
+	// signing is the scope of its proof.
+	signing abi.Signing
+	// knownRead is a POST that the host knows to change nothing, and ofSecrets is about Kubernetes's.
+	knownRead, ofSecrets bool
 }
 
 func (r *request) String() string {
@@ -88,7 +92,7 @@ func (c *Call) vet(ctx context.Context, req abi.HTTPRequest, body []byte) (*requ
 	if !declared {
 		e = &endpoint{name: req.Endpoint}
 	}
-	r := &request{endpoint: e, method: req.Method, path: req.URL, body: body}
+	r := &request{endpoint: e, method: req.Method, path: req.URL, body: body, signing: e.signing}
 	switch {
 	case c.access < useReads:
 		return nil, r.refuse(errors.New("this call may make no requests"))

@@ -93,6 +93,13 @@ func matches(pattern string, path []string) bool {
 	return len(path) == 0
 }
 
+func (e *endpoint) matches(pattern string, path []string) bool {
+	if e.dialect.caseless {
+		pattern, path = strings.ToLower(pattern), strings.Split(strings.ToLower(strings.Join(path, "/")), "/")
+	}
+	return matches(pattern, path)
+}
+
 // locate turns the URL that a plugin gave into an absolute one, still unchecked.
 func (e *endpoint) locate(text string) (*url.URL, error) {
 	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' }) {
@@ -146,11 +153,19 @@ func (e *endpoint) allow(r *request, level access) error {
 	if err != nil {
 		return err
 	}
+	if e.scheme == abi.SchemeVSphere && soapServices[path[0]] != "" {
+		return e.allowSOAP(r, path, level)
+	}
 	if err := e.checkQuery(r.url.RawQuery); err != nil {
 		return err
 	}
 	if credential.Mints(e.scheme, r.method, r.url.Path) {
-		return errors.New("it could make or reveal a credential")
+		return errMints
+	}
+	if screen := e.dialect.screen; screen != nil {
+		if err := screen(r, path); err != nil {
+			return err
+		}
 	}
 	var verb string
 	if e.scheme == abi.SchemeGoogle && !isRead(r.method) {
@@ -158,10 +173,10 @@ func (e *endpoint) allow(r *request, level access) error {
 	}
 	err = errNoRule
 	for _, rule := range e.rules {
-		if !slices.Contains(rule.Methods, r.method) || !matches(rule.Path, path) || !strings.HasSuffix(rule.Path, verb) {
+		if !slices.Contains(rule.Methods, r.method) || !e.matches(rule.Path, path) || !strings.HasSuffix(rule.Path, verb) {
 			continue
 		}
-		read := isRead(r.method) || rule.Read && r.method == http.MethodPost
+		read := isRead(r.method) || r.knownRead || rule.Read && r.method == http.MethodPost
 		if read || level >= useWrites {
 			r.write, r.rule = !read, rule
 			return nil
@@ -189,6 +204,9 @@ func (e *endpoint) checkQuery(raw string) error {
 // customVerb makes another call of a path at Google, so a rule must name it.
 var customVerb = regexp.MustCompile(`:[^:]*$`)
 
-var errNoRule = errors.New("no rule of the manifest allows it")
+var (
+	errNoRule = errors.New("no rule of the manifest allows it")
+	errMints  = errors.New("it could make or reveal a credential")
+)
 
 const onlyInWrites = "writes are allowed only in create, update and delete"

@@ -1,9 +1,12 @@
 package capability
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/credential"
@@ -23,7 +26,17 @@ func (s *Set) declareCredentials(config Config) error {
 			s.credentials.Add(secrets...)
 			s.secrets.Add(secrets...)
 		}}
-		options.Hide = s.secrets.Add
+		options.Hide, options.Server = s.secrets.Add, values[declared.ServerKey]
+		options.Chosen = func(password string) {
+			if options.Hide(password); distinctive(password, config.Cloud) {
+				options.Found(password)
+			}
+		}
+		for _, e := range config.Manifest.Permissions.Endpoints {
+			if e.Credential == declared.Name {
+				options.Address = cmp.Or(options.Address, config.Endpoints[e.Name])
+			}
+		}
 		options.LoginURL = func() string { return s.endpoints[declared.Login].base.String() }
 		if declared.Scheme == abi.SchemeAWS {
 			options.Region = region
@@ -41,6 +54,21 @@ func (s *Set) declareCredentials(config Config) error {
 		s.byName[declared.Name] = credential.New(declared, options)
 	}
 	return nil
+}
+
+// ordinary is what a password may have in common with a reply that knows nothing of it: a word,
+// with or without a capital, a number, or a name or an ID such as Slipway and the clouds make.
+var ordinary = regexp.MustCompile(`^([A-Z]?[a-z0-9._/:-]{0,40}|[A-Z_]{0,24})$`)
+
+// distinctive reports whether a password can be masked in successful replies. To mask one that is
+// also part of a name would hide a resource from the plugin, which would then make it again.
+func distinctive(password string, cloud abi.Values) bool {
+	for _, value := range cloud {
+		if bytes.Contains(value, []byte(password)) {
+			return false
+		}
+	}
+	return !ordinary.MatchString(password)
 }
 
 // Secret returns a part of a credential, unquoted. It is for the host alone.

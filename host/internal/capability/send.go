@@ -24,6 +24,9 @@ type reply struct {
 	abi.HTTPResponse
 	body      []byte
 	throttled bool
+	// idle is a failure that did nothing, though its status does not say so. locked asks for a pause
+	// for one resource alone. lapsed says that the login has ended.
+	idle, locked, lapsed bool
 	// parsed holds the body as a document, by format.
 	parsed map[abi.Format]func() (*selection.Document, error)
 }
@@ -32,13 +35,13 @@ func (r *reply) ok() bool { return r.Status/100 == 2 }
 
 // refused reports whether the cloud surely did not act on the request.
 func (r *reply) refused() bool {
-	return r.throttled || r.Status/100 == 4 && r.Status != http.StatusRequestTimeout
+	return r.throttled || r.idle || r.Status/100 == 4 && r.Status != http.StatusRequestTimeout
 }
 
 // pauses reports whether the cloud asked for a pause. On a success, Retry-After
 // only says when to poll.
 func (r *reply) pauses() bool {
-	return r.throttled || r.RetryAfterMS > 0 && r.Status >= http.StatusBadRequest
+	return r.throttled || r.RetryAfterMS > 0 && r.Status >= http.StatusBadRequest && !r.locked
 }
 
 func (r *reply) header(name string) string { return r.Header[strings.ToLower(name)] }
@@ -51,13 +54,17 @@ func (c *Call) send(ctx context.Context, r *request) (*reply, error) {
 		return c.attempt(ctx, r, nil)
 	}
 	got, err := c.attempt(ctx, r, session.Lapsed)
-	if err == nil && got.Status == http.StatusUnauthorized {
-		return c.attempt(ctx, r, nil)
+	if err == nil && got.lapsed {
+		got, err = c.attempt(ctx, r, nil)
+	}
+	if err == nil && got.lapsed && got.ok() {
+		// What such a reply leaves out must not pass for absent.
+		return nil, errors.New("the cloud did not accept a new login")
 	}
 	return got, err
 }
 
-// attempt tells lapsed, unless it is nil, of a request that gets a 401.
+// attempt tells lapsed, unless it is nil, of a request whose login has ended.
 func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Request)) (got *reply, err error) {
 	e := r.endpoint
 	// Before the wait, so that a missing credential fails at once.
@@ -84,7 +91,7 @@ func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Reques
 	req.Header = r.header.Clone()
 	var signatures redact.Set
 	if e.credential != nil {
-		signature, err := e.credential.Authorize(ctx, req, r.body, e.signing)
+		signature, err := e.credential.Authorize(ctx, req, r.body, r.signing)
 		if err != nil {
 			return nil, unready(err)
 		}
@@ -96,7 +103,7 @@ func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Reques
 	if err == nil {
 		got, err = c.receive(r, resp, scrub)
 		_ = resp.Body.Close() // it has been read
-		if lapsed != nil && got.Status == http.StatusUnauthorized {
+		if lapsed != nil && got.lapsed {
 			lapsed(req)
 		}
 	}
@@ -128,6 +135,7 @@ func (c *Call) receive(r *request, resp *http.Response, scrub func([]byte) []byt
 		}
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
+	got.lapsed = got.Status == http.StatusUnauthorized
 	got.throttled = got.Status == http.StatusTooManyRequests || r.endpoint.aws != nil && awsThrottled(got.Status, body)
 	if cloud, ok := r.endpoint.credential.(credential.Throttler); ok && cloud.Throttled(got.Status, body) {
 		got.throttled = true
@@ -140,6 +148,11 @@ func (c *Call) receive(r *request, resp *http.Response, scrub func([]byte) []byt
 	case r.endpoint.credential != nil && len(body) > 0 && encoding != "" && !strings.EqualFold(encoding, "identity"):
 		// Go undoes the gzip that it asks for. Anything else could hide a credential.
 		return got, fmt.Errorf("the reply has the encoding %.20q, which was not asked for", encoding)
+	}
+	if review := r.endpoint.dialect.review; review != nil {
+		if body, err = review(r, got, body); err != nil {
+			return got, err
+		}
 	}
 	got.body = scrub(body)
 	if !got.ok() {

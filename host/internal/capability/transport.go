@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 )
@@ -67,11 +68,15 @@ func (n *network) roundTrip(req *http.Request, write bool) (*http.Response, erro
 	return n.shared.RoundTrip(&once)
 }
 
-// trusting returns a network with other TLS settings, which is closed with this one.
-func (n *network) trusting(secure *tls.Config) *network {
+// trusting returns a network with other TLS settings and, unless that is nil, another proxy.
+// It is closed with this one.
+func (n *network) trusting(secure *tls.Config, proxy func(*http.Request) (*url.URL, error)) *network {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	other := newNetwork(secure)
+	if proxy != nil {
+		other.shared.Proxy, other.single.Proxy = proxy, proxy
+	}
 	n.kin = append(n.kin, other)
 	return other
 }
@@ -79,7 +84,7 @@ func (n *network) trusting(secure *tls.Config) *network {
 // client is [credential.Options.Client].
 func (n *network) client(secure *tls.Config) *http.Client {
 	if secure != nil {
-		n = n.trusting(secure)
+		n = n.trusting(secure, nil)
 	}
 	return &http.Client{
 		Transport: n.shared, Timeout: time.Minute,

@@ -15,12 +15,15 @@ import (
 
 // members are those of a declaration that each scheme has a use for.
 var members = map[abi.Scheme][]string{
-	abi.SchemeBearer:   {"file_key", "env", "tool", "ca_key"},
-	abi.SchemeHeader:   {"file_key", "env", "header", "prefix", "ca_key"},
-	abi.SchemeBasic:    {"file_key", "env", "user_env", "ca_key"},
-	abi.SchemeOAuth2:   {"file_key", "env", "user_env", "login", "scopes", "ca_key"},
-	abi.SchemeGoogle:   {"file_key"},
-	abi.SchemeKeystone: {"ca_key", "profile_key", "region_key"},
+	abi.SchemeBearer:     {"file_key", "env", "tool", "ca_key"},
+	abi.SchemeHeader:     {"file_key", "env", "header", "prefix", "ca_key"},
+	abi.SchemeBasic:      {"file_key", "env", "user_env", "ca_key"},
+	abi.SchemeOAuth2:     {"file_key", "env", "user_env", "login", "scopes", "ca_key"},
+	abi.SchemeGoogle:     {"file_key"},
+	abi.SchemeKeystone:   {"ca_key", "profile_key", "region_key"},
+	abi.SchemeAzure:      {"ca_key", "profile_key"},
+	abi.SchemeVSphere:    {"file_key", "ca_key", "server_key"},
+	abi.SchemeKubeconfig: {"file_key", "profile_key"},
 }
 
 // Check finds the fault of one of a manifest's credentials.
@@ -32,9 +35,9 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 		"file_key": declared.FileKey, "env": strings.Join(declared.Env, " "), "tool": string(declared.Tool),
 		"header": declared.Header, "prefix": declared.Prefix,
 		"user_env": strings.Join(declared.UserEnv, " "), "login": declared.Login, "scopes": strings.Join(declared.Scopes, " "),
-		"ca_key": declared.CAKey, "profile_key": declared.ProfileKey, "region_key": declared.RegionKey,
+		"ca_key": declared.CAKey, "profile_key": declared.ProfileKey, "region_key": declared.RegionKey, "server_key": declared.ServerKey,
 	}
-	keyTypes := map[string]abi.ConfigType{"file_key": abi.TypeSecretFile, "ca_key": abi.TypeFile, "profile_key": abi.TypeString, "region_key": abi.TypeString}
+	keyTypes := map[string]abi.ConfigType{"file_key": abi.TypeSecretFile, "ca_key": abi.TypeFile, "profile_key": abi.TypeString, "region_key": abi.TypeString, "server_key": abi.TypeString}
 	takes := members[declared.Scheme]
 	for _, member := range slices.Sorted(maps.Keys(given)) {
 		// A default would let the plugin, not the user, choose among the user's logins.
@@ -73,7 +76,7 @@ var variable = regexp.MustCompile(`^[A-Z][A-Z0-9_]{0,127}$`)
 
 // reserved are the starts of the variables that only the host's own schemes may read,
 // now or later.
-var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "AZURE_", "ARM_", "GOVC_", "VSPHERE_", "KUBECONFIG"}
+var reserved = []string{"SLIPWAY_", "AWS_", "OS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "AZURE_", "ARM_", "GOVC_", "VSPHERE_", "KUBECONFIG", kubevirtVariable}
 
 // checkVariable says whether a manifest may name a variable of the environment.
 func checkVariable(name string) error {

@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -36,16 +37,21 @@ type Route struct {
 	URL, Source string
 	// TLS is nil to trust the system's roots.
 	TLS *tls.Config
+	// Proxy is nil to go by the environment.
+	Proxy func(*http.Request) (*url.URL, error)
 	// Account is [abi.HTTPResponse.Account].
 	Account string
 }
 
 // Session is a credential whose proof the cloud may stop accepting at any time.
 type Session interface {
-	// Lapsed is told of a request that got a 401. It forgets that request's proof,
+	// Lapsed is told of a request that got a 401, or its like. It forgets that request's proof,
 	// unless it has a newer one already. The request is then sent once more.
 	Lapsed(refused *http.Request)
 }
+
+// Closer is a credential whose login is to be ended.
+type Closer interface{ Close() }
 
 // Throttler is a credential whose cloud asks for a pause with other replies than a 429.
 type Throttler interface {
@@ -61,6 +67,9 @@ type Options struct {
 	// Region is the value of [abi.Credential.RegionKey]. For AWS it is where to ask
 	// for a role, if the user's settings name no region.
 	Region string
+	// Server is the value of [abi.Credential.ServerKey], and Address is what [endpoints]
+	// has for the credential's endpoint.
+	Server, Address string
 	// Client returns a client for logging in, which follows no redirect and gives up
 	// by itself. Its TLS settings may be nil.
 	Client func(*tls.Config) *http.Client
@@ -70,17 +79,22 @@ type Options struct {
 	Found func(secrets ...string)
 	// Hide is told of a secret that goes to no endpoint of the plugin's, and so is not looked for in replies.
 	Hide func(secrets ...string)
+	// Chosen is told of a password that a person chose, which may also be a word in a resource's name.
+	Chosen func(password string)
 }
 
 // schemes make the credentials of each scheme.
 var schemes = map[abi.Scheme]func(abi.Credential, Options) Credential{
-	abi.SchemeBearer:   newToken,
-	abi.SchemeHeader:   newToken,
-	abi.SchemeBasic:    newBasic,
-	abi.SchemeOAuth2:   newOAuthClient,
-	abi.SchemeAWS:      newAWS,
-	abi.SchemeGoogle:   newGoogle,
-	abi.SchemeKeystone: newKeystone,
+	abi.SchemeBearer:     newToken,
+	abi.SchemeHeader:     newToken,
+	abi.SchemeBasic:      newBasic,
+	abi.SchemeOAuth2:     newOAuthClient,
+	abi.SchemeAWS:        newAWS,
+	abi.SchemeGoogle:     newGoogle,
+	abi.SchemeKeystone:   newKeystone,
+	abi.SchemeAzure:      newAzure,
+	abi.SchemeVSphere:    newVSphere,
+	abi.SchemeKubeconfig: newKubeconfig,
 }
 
 // New returns the credential of a declaration that has passed [Check].

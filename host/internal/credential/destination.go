@@ -13,8 +13,13 @@ import (
 // The services that a cloud's own scheme goes to. Those that hand out tokens or
 // keep secrets are left out.
 var (
-	googleHosts  = []string{"compute.googleapis.com", "iam.googleapis.com", "cloudresourcemanager.googleapis.com"}
-	catalogNames = []string{"compute", "network", "image", "load-balancer", "block-storage", "block-store", "volumev3", "volume"}
+	googleHosts = []string{"compute.googleapis.com", "iam.googleapis.com", "cloudresourcemanager.googleapis.com"}
+	catalogs    = map[abi.Scheme][]string{
+		abi.SchemeKeystone:   {"compute", "network", "image", "load-balancer", "block-storage", "block-store", "volumev3", "volume"},
+		abi.SchemeAzure:      {abi.CatalogResourceManager},
+		abi.SchemeVSphere:    {abi.CatalogVCenter},
+		abi.SchemeKubeconfig: {abi.CatalogKubernetes},
+	}
 )
 
 // googleOverride starts the variables with which gcloud's users replace a service's URL.
@@ -28,8 +33,8 @@ func CheckDestination(sent abi.Credential, e abi.Endpoint) error {
 	var hosts []string
 	var override string
 	host, _, _ := strings.Cut(strings.TrimPrefix(e.URL, "https://"), "/")
-	switch {
-	case sent.Scheme == abi.SchemeKeystone:
+	switch catalogNames := catalogs[sent.Scheme]; {
+	case catalogNames != nil:
 		if len(e.Catalog) == 0 || e.URLEnv != "" || slices.ContainsFunc(e.Catalog, func(name string) bool { return !slices.Contains(catalogNames, name) }) {
 			return fmt.Errorf("its credential needs a catalog, of some of %q, and no url_env", catalogNames)
 		}

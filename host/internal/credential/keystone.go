@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
@@ -21,20 +20,13 @@ import (
 
 const keystoneHeader = "X-Auth-Token"
 
-// keystone is [abi.SchemeKeystone]. It keeps a token until the cloud refuses it,
-// which needs no clock that agrees with the cloud's.
+// keystone is [abi.SchemeKeystone].
 type keystone struct {
 	declared abi.Credential
 	options  Options
 	settings func() (*keystoneSettings, error)
 	client   *http.Client
-
-	mu      sync.Mutex // held during a login, whose outcome serves all who wait
-	current *keystoneLogin
-	// failure answers in place of Keystone until retryAt, or for good if that is
-	// zero: each try with a wrong password brings the user closer to a lock-out.
-	failure error
-	retryAt time.Time
+	token    held[keystoneLogin]
 }
 
 // keystoneLogin is a token, and what Keystone says of it.
@@ -56,26 +48,8 @@ func (k *keystone) login(ctx context.Context) (*keystoneLogin, *keystoneSettings
 	if err != nil {
 		return nil, nil, err
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.current != nil {
-		return k.current, s, nil
-	}
-	if k.failure != nil && (k.retryAt.IsZero() || time.Now().Before(k.retryAt)) {
-		return nil, nil, k.failure
-	}
-	login, failure := k.ask(ctx, s)
-	if ctx.Err() != nil {
-		return nil, nil, ctx.Err()
-	}
-	if failure == nil {
-		k.current, k.failure = login, nil
-		return login, s, nil
-	}
-	if k.failure, k.retryAt = failure, (time.Time{}); failure.Class == abi.ErrorRetry {
-		k.retryAt = time.Now().Add(time.Duration(failure.RetryAfterMS) * time.Millisecond)
-	}
-	return nil, nil, failure
+	login, err := k.token.get(ctx, func() (*keystoneLogin, *abi.Error) { return k.ask(ctx, s) })
+	return login, s, err
 }
 
 func (k *keystone) ask(ctx context.Context, s *keystoneSettings) (*keystoneLogin, *abi.Error) {
@@ -144,11 +118,7 @@ func (k *keystone) Authorize(ctx context.Context, req *http.Request, _ []byte, _
 }
 
 func (k *keystone) Lapsed(refused *http.Request) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.current != nil && k.current.token == refused.Header.Get(keystoneHeader) {
-		k.current = nil
-	}
+	k.token.drop(func(login *keystoneLogin) bool { return login.token == refused.Header.Get(keystoneHeader) })
 }
 
 // Part gives the user and the project by the IDs that the login has told, so that

@@ -74,10 +74,9 @@ func findKeystoneSettings(declared abi.Credential, options Options) (*keystoneSe
 	if auth.Password+auth.ApplicationCredentialSecret+auth.TokenID == "" {
 		s.auth.Password = os.Getenv("OS_PASSWORD")
 	}
-	// A person chooses these, and a resource's name may have the same word in it.
 	for _, secret := range []string{s.auth.Password, auth.ApplicationCredentialSecret} {
 		if secret != "" {
-			options.Hide(secret)
+			options.Chosen(secret)
 		}
 	}
 	if auth.TokenID != "" {

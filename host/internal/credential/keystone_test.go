@@ -77,7 +77,7 @@ func (k *keystoneTrial) set(settings ...string) {
 
 func (k *keystoneTrial) credential(options Options) *keystone {
 	options.Found = func(secrets ...string) { k.secrets = append(k.secrets, secrets...) }
-	options.Hide = options.Found
+	options.Chosen = func(password string) { options.Found(password) }
 	options.Client = func(secure *tls.Config) *http.Client {
 		return &http.Client{Transport: &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}}
 	}

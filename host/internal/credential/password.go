@@ -23,6 +23,11 @@ type account struct {
 
 type userPassword struct{ user, password string }
 
+// basic is how the two travel in an Authorization header.
+func (u userPassword) basic() string {
+	return base64.StdEncoding.EncodeToString([]byte(u.user + ":" + u.password))
+}
+
 func newAccount(declared abi.Credential, options Options) account {
 	return account{privateCA{options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (found userPassword, err error) {
 		user, _, err := findSecret(abi.Credential{Env: declared.UserEnv, Help: declared.Help}, "", "user")
@@ -38,7 +43,7 @@ func newAccount(declared abi.Credential, options Options) account {
 		if found.password == "" || len(text) > maxToken || strings.ContainsFunc(found.password, unicode.IsControl) {
 			return userPassword{}, fatal("put the password there alone, on one line", "what %s holds is not a password", source)
 		}
-		options.Found(found.password, base64.StdEncoding.EncodeToString([]byte(found.user+":"+found.password)))
+		options.Found(found.password, found.basic())
 		return found, nil
 	})}
 }

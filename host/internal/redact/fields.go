@@ -18,6 +18,7 @@ var fieldPatterns = sync.OnceValue(func() []*regexp.Regexp {
 		regexp.MustCompile(`(?i)("[\w.-]*` + secretName + `"\s*:\s*")((?:[^"\\]|\\.)+)`),
 		regexp.MustCompile(`(?i)("[\w.-]*` + secretName + `\\"\s*:\s*\\")([^"\\]+)`), // JSON, quoted once more
 		regexp.MustCompile(`(?i)(<[\w:]*` + secretName + `>(?:\s*<value>)?)(\s*[^<\s][^<]*)`),
+		regexp.MustCompile(`(?i)(<key>[\w.]*` + secretName + `</key>\s*<value\b[^>]*>)([^<]+)`), // vSphere's options
 		regexp.MustCompile(`(?i)(` + secretName + `(?:\.value)?=)([^&\s"<\\]+)`),
 	}
 })

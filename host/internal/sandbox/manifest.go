@@ -47,7 +47,7 @@ func checkManifest(m abi.Manifest, exported func(string) bool) error {
 	c.text("the version", m.Version, "")
 	c.text("the summary", m.Summary, "")
 	c.text("the example", m.Example, "\n\t")
-	c.text("a default", m.Defaults.Nodes+m.Defaults.CNI, "")
+	c.text("a default", m.Defaults.Nodes+m.Defaults.Pods+m.Defaults.Services+m.Defaults.CNI, "")
 	for _, reason := range m.Lacks {
 		c.text("a reason in lacks", reason, "")
 	}

@@ -66,6 +66,10 @@ func findPlugin(_ context.Context, provider string) (Plugin, error) {
 	switch provider {
 	case "acme", "./Acme.wasm", `C:\a "b".wasm`:
 		return testPlugin{manifest: acme}, nil
+	case "nested":
+		nested := acme
+		nested.Defaults.Pods, nested.Defaults.Services = "172.20.0.0/16", "172.21.0.0/16"
+		return testPlugin{manifest: nested}, nil
 	case "crashing":
 		return testPlugin{acme, errCrashed}, nil
 	case "strict":
@@ -236,6 +240,12 @@ func TestEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, c.Assets.Bundle, filepath.Join(dir, "other"))
+}
+
+func TestAPluginsOwnRanges(t *testing.T) {
+	inEmptyFolder(t)
+	network := mustLoad(t, strings.Replace(head, `"acme"`, `"nested"`, 1)).Network
+	equal(t, [][]string{network.Pods, network.Services}, [][]string{{"172.20.0.0/16"}, {"172.21.0.0/16"}})
 }
 
 func TestDefaults(t *testing.T) {

@@ -59,9 +59,10 @@ func readNetwork(t *table, machines int) abi.Network {
 	if m := t.r.manifest; m != nil {
 		defaults = m.Defaults
 	}
+	defaults.Pods, defaults.Services = cmp.Or(defaults.Pods, defaultPods), cmp.Or(defaults.Services, defaultServices)
 	nodes := t.common("nodes", abi.KeyNetworkNodes).ranges(defaults.Nodes)
-	pods := single(t.get("pods").ranges(defaultPods))
-	services := single(t.get("services").ranges(defaultServices))
+	pods := single(t.get("pods").ranges(defaults.Pods))
+	services := single(t.get("services").ranges(defaults.Services))
 	for _, p := range pods {
 		p.checkPods(machines)
 	}
@@ -72,8 +73,8 @@ func readNetwork(t *table, machines int) abi.Network {
 
 	n := abi.Network{
 		Nodes:    cidrs(nodes, defaults.Nodes),
-		Pods:     cidrs(pods, defaultPods),
-		Services: cidrs(services, defaultServices),
+		Pods:     cidrs(pods, defaults.Pods),
+		Services: cidrs(services, defaults.Services),
 		Domain:   cmp.Or(t.get("domain").dnsName(), defaultDomain),
 	}
 	cniKey := t.get("cni")

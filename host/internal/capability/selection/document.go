@@ -26,6 +26,8 @@ type node = any
 type element struct {
 	name, text string
 	children   []*element
+	// attributes are named as a path names them.
+	attributes []*element
 }
 
 // Parse reads a whole document.
@@ -99,12 +101,12 @@ func parseXML(text []byte) (node, error) {
 		current := open[len(open)-1]
 		switch token := token.(type) {
 		case xml.StartElement:
-			if count++; count > maxValues {
+			if count += 1 + len(token.Attr); count > maxValues {
 				return nil, errMany
 			} else if len(open) > maxNesting {
 				return nil, errDeep
 			}
-			child := &element{name: token.Name.Local}
+			child := &element{name: token.Name.Local, attributes: attributesOf(token)}
 			current.children = append(current.children, child)
 			open, chars = append(open, child), chars[:0]
 		case xml.CharData:
@@ -129,4 +131,17 @@ func parseXML(text []byte) (node, error) {
 		return nil, errors.New("it is a web page")
 	}
 	return top.children[0], nil
+}
+
+// attributesOf takes any prefix for xsi, which is the one that SOAP uses, under several names.
+func attributesOf(start xml.StartElement) (attributes []*element) {
+	for _, a := range start.Attr {
+		switch {
+		case a.Name.Space == "":
+			attributes = append(attributes, &element{name: "@" + a.Name.Local, text: a.Value})
+		case a.Name.Space != "xmlns":
+			attributes = append(attributes, &element{name: "@xsi:" + a.Name.Local, text: a.Value})
+		}
+	}
+	return attributes
 }

@@ -138,8 +138,12 @@ func (w *writer) walk(from node, path []string, yield func(node) bool) bool {
 	case map[string]any:
 		return each(from[path[0]], path[1:])
 	case *element:
-		w.visits += len(from.children)
-		for _, child := range from.children {
+		children := from.children
+		if path[0][0] == '@' {
+			children = from.attributes
+		}
+		w.visits += len(children)
+		for _, child := range children {
 			if child.name == path[0] && !w.walk(child, path[1:], yield) {
 				return false
 			}
