@@ -86,7 +86,7 @@ const (
 )
 
 // The parts of [SchemeKeystone]. One that the user's way of logging in lacks is empty.
-// [SchemeBasic] and [SchemeOAuth2] have PartUserID and PartPassword.
+// [SchemeBasic], [SchemeOAuth2] and [SchemeSignature] have PartUserID and PartPassword.
 const (
 	PartAuthURL                     SecretPart = "auth_url"
 	PartRegion                      SecretPart = "region"
@@ -96,7 +96,7 @@ const (
 	PartPassword                    SecretPart = "password"
 	PartApplicationCredentialID     SecretPart = "application_credential_id"
 	PartApplicationCredentialSecret SecretPart = "application_credential_secret"
-	PartCA                          SecretPart = "ca" // PEM, and the only part that has line breaks
+	PartCA                          SecretPart = "ca" // PEM, with its line breaks
 )
 
 // The parts of [SchemeAzure]. A service principal's secret is its PartPassword, and
@@ -113,6 +113,9 @@ const (
 	PartThumbprint SecretPart = "thumbprint" // SHA-1, and empty unless the user trusts by one
 	PartInsecure   SecretPart = "insecure"   // true or false
 )
+
+// PartPrivateKey stands in place of PartPassword for [RSASHA256]. It is PEM too.
+const PartPrivateKey SecretPart = "private_key"
 
 // PartKubeconfig is of [SchemeKubeconfig]: the one context, as JSON on one line that
 // names no file. PartServer is its server's URL.

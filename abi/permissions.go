@@ -20,6 +20,9 @@ const (
 	// SchemeOAuth2 sends an access token, which it gets from [Credential.Login] for a
 	// client's ID and secret. Those are found as a user and a password are.
 	SchemeOAuth2 Scheme = "oauth2"
+	// SchemeSignature signs each request as [Credential.Signatures] say. The key's ID
+	// and its secret are found as a user and a password are.
+	SchemeSignature Scheme = "signature"
 	// SchemeAWS signs with Signature Version 4, with credentials from wherever
 	// AWS's own tools find them. A request is a form POST to "/".
 	SchemeAWS Scheme = "aws"
@@ -77,6 +80,11 @@ type Credential struct {
 	// That has neither a credential nor rules.
 	Login  string   `json:"login,omitempty"`
 	Scopes []string `json:"scopes,omitempty"`
+	// Signatures are for [SchemeSignature]. The first that is for a request's method counts.
+	Signatures []Signature `json:"signatures,omitempty"`
+	// ActionField, "command" or "Action", says that each request is a form POST to "/"
+	// in which that field names what it does. The rules then list actions.
+	ActionField string `json:"action_field,omitempty"`
 	// CAKey names a [cloud] key of type file that, if it is set, holds the only
 	// CAs to trust wherever the credential goes.
 	CAKey string `json:"ca_key,omitempty"`
@@ -137,6 +145,7 @@ type Rate struct {
 type Rule struct {
 	// Actions stands in place of Methods and Path under [SchemeAWS], and for the SOAP
 	// methods of [SchemeVSphere]. The host knows by itself which actions are reads.
+	// It does so with a [Credential.ActionField] too, where Read tells.
 	Actions []string `json:"actions,omitempty"`
 	// Rate, if set, is the budget of the requests that this rule allows.
 	Rate    *Rate    `json:"rate,omitempty"`

@@ -53,8 +53,8 @@ func (a actions) checkRule(rule abi.Rule) error {
 }
 
 // useAction finds the rule of a request whose action is known, and notes it there.
-func (e *endpoint) useAction(r *request, action string, known actions, level access) error {
-	r.action, r.write = action, !listed(known.reads, action)
+func (e *endpoint) useAction(r *request, action string, read bool, level access) error {
+	r.action, r.write = action, !read
 	i := slices.IndexFunc(e.rules, func(rule rule) bool { return slices.Contains(rule.Actions, action) })
 	switch {
 	case i < 0:

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -56,7 +55,6 @@ var awsServices = map[string]awsService{
 var (
 	awsAction = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{1,127}$`)
 	awsRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-[0-9]+$`)
-	awsKey    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9.]*$`)
 	// awsDomain is strict about what follows the service, since customers get names
 	// under amazonaws.com too: ec2.s3.amazonaws.com is a bucket.
 	awsDomain = regexp.MustCompile(`^([a-z0-9]+)(?:-fips)?\.(?:(?:us-gov|global|[a-z]{2,4}(?:-[a-z]+)+-[0-9]+)\.)?` +
@@ -73,28 +71,15 @@ func checkAWSDomain(base *url.URL, service string) error {
 	return nil
 }
 
-const formType = "application/x-www-form-urlencoded"
+// awsForm reserves the keys that name the action in an older way, or say who calls.
+var awsForm = formAPI{
+	field: "Action", key: regexp.MustCompile(`^[A-Za-z][A-Za-z0-9.]*$`),
+	reserved: []string{"operation", "awsaccesskeyid", "securitytoken", "signature", "signaturemethod", "signatureversion"},
+}
 
-// allowAction classes a request by the bytes that will be sent. Whatever AWS, or
-// an emulator, might read otherwise than the host does is refused.
+// allowAction classes a request by the bytes that will be sent.
 func (e *endpoint) allowAction(r *request, level access) error {
-	path, err := e.below(r.url)
-	if err != nil {
-		return err
-	}
-	if r.method != http.MethodPost || !slices.Equal(path, []string{""}) || r.url.RawQuery != "" || r.url.ForceQuery {
-		return errors.New(`it must be a POST to "/", with no query`)
-	}
-	if err := onlyHeaders(r); err != nil {
-		return err
-	}
-	given := strings.ReplaceAll(strings.ToLower(r.header.Get("Content-Type")), " ", "")
-	if given = strings.TrimSuffix(given, ";charset=utf-8"); given != "" && given != formType {
-		return fmt.Errorf("its content type must be %s", formType)
-	}
-	r.header.Set("Content-Type", formType+"; charset=utf-8")
-
-	form, err := readForm(string(r.body))
+	form, err := awsForm.readRequest(r)
 	if err != nil {
 		return err
 	}
@@ -105,33 +90,7 @@ func (e *endpoint) allowAction(r *request, level access) error {
 	if strings.EqualFold(action, "DescribeInstanceAttribute") && strings.EqualFold(strings.TrimSpace(form["attribute"]), "userData") {
 		return errors.New("a machine's user data could reveal a credential")
 	}
-	return e.useAction(r, action, e.aws.actions(), level)
-}
-
-// reservedKeys name the action in an older way, or say who calls.
-var reservedKeys = []string{"operation", "awsaccesskeyid", "securitytoken", "signature", "signaturemethod", "signatureversion"}
-
-// readForm returns a form's values by their keys in lower case.
-func readForm(body string) (map[string]string, error) {
-	values, err := url.ParseQuery(body)
-	if err != nil || strings.ContainsFunc(body, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("its body is not a well-formed form")
-	}
-	form := make(map[string]string, len(values))
-	for key, list := range values {
-		lower := strings.ToLower(key)
-		if _, twice := form[lower]; twice || len(list) > 1 {
-			return nil, fmt.Errorf("its form has the key %.63q twice", key)
-		}
-		if !awsKey.MatchString(key) || slices.Contains(reservedKeys, lower) {
-			return nil, fmt.Errorf("its form may not have the key %.63q", key)
-		}
-		form[lower] = list[0]
-	}
-	if !values.Has("Action") {
-		return nil, errors.New("its form has no Action")
-	}
-	return form, nil
+	return e.useAction(r, action, listed(e.aws.reads, action), level)
 }
 
 // awsThrottled recognises a throttle, which EC2 sends as 503 and the others as 400.

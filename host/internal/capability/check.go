@@ -40,9 +40,13 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 	if err := credential.CheckDestination(sent, e); err != nil {
 		return err
 	}
-	if sent.Header != "" && !slices.Contains(proofHeaders, strings.ToLower(sent.Header)) {
-		if _, err := requestHeader(map[string]string{sent.Header: ""}); err != nil {
-			return fmt.Errorf("its credential cannot go in the header %.63q", sent.Header)
+	headers := []string{sent.Header}
+	for _, way := range sent.Signatures {
+		headers = slices.AppendSeq(headers, maps.Keys(way.Header))
+	}
+	for _, name := range headers {
+		if _, err := requestHeader(map[string]string{name: ""}); err != nil && name != "" && !slices.Contains(proofHeaders, strings.ToLower(name)) {
+			return fmt.Errorf("its credential cannot go in the header %.63q", name)
 		}
 	}
 	if err := checkRate(e.Rate); err != nil {
@@ -66,6 +70,8 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 			err = awsServices[e.Signing.Service].actions().checkRule(rule)
 		case scheme == abi.SchemeVSphere:
 			err = checkVSphereRule(rule)
+		case sent.ActionField != "":
+			err = checkSignedFormRule(rule)
 		default:
 			err = checkRule(rule)
 		}

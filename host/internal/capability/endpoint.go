@@ -38,6 +38,7 @@ type endpoint struct {
 	dialect    dialect
 	signing    abi.Signing
 	aws        *awsService
+	form       *formAPI
 
 	told sync.Once // of a long wait
 }
@@ -51,8 +52,8 @@ type rule struct {
 
 func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, error) {
 	e := &endpoint{name: declared.Name, transport: s.network, credential: s.byName[declared.Credential]}
-	e.scheme = credentialOf(config.Manifest, declared).Scheme
-	e.dialect = dialects[e.scheme]
+	sent := credentialOf(config.Manifest, declared)
+	e.scheme, e.dialect, e.form = sent.Scheme, dialects[sent.Scheme], signedForm(sent)
 	common := newBudget(declared.Rate)
 	for _, r := range declared.Rules {
 		made := rule{Rule: r, budget: common}

@@ -149,6 +149,9 @@ func (e *endpoint) allow(r *request, level access) error {
 	if e.aws != nil {
 		return e.allowAction(r, level)
 	}
+	if e.form != nil {
+		return e.allowSignedForm(r, level)
+	}
 	path, err := e.below(r.url)
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ func (c *Call) traceRequest(r *request, sent http.Header, began, left time.Time,
 func (c *Call) traceHalf(header map[string]string, body []byte) *traceHalf {
 	half := &traceHalf{Header: map[string]string{}, Bytes: len(body)}
 	for name, value := range header {
-		if strings.HasSuffix(name, "authorization") || strings.HasSuffix(name, "-token") || name == "cookie" {
+		if strings.HasSuffix(name, "authorization") || strings.HasSuffix(name, "-token") || strings.Contains(name, "signature") || name == "cookie" {
 			value = redact.Mask
 		}
 		half.Header[c.Redact(name)] = c.Redact(value)

@@ -77,7 +77,7 @@ func (e *endpoint) allowSOAP(r *request, path []string, level access) error {
 		return err
 	}
 	r.signing.Service = soapServices[path[0]]
-	return e.useAction(r, action, vim, level)
+	return e.useAction(r, action, listed(vim.reads, action), level)
 }
 
 var (

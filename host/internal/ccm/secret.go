@@ -64,7 +64,7 @@ func (c Config) Find(lookUp func(abi.SecretRef) (string, error)) (Credentials, e
 			return Credentials{}, err
 		}
 		// No format keeps them all, and unquoted a line break would start a setting.
-		unprintable := func(r rune) bool { return !unicode.IsGraphic(r) && (r != '\n' || ref.Part != abi.PartCA) }
+		unprintable := func(r rune) bool { return !unicode.IsGraphic(r) && (r != '\n' || ref.Part != abi.PartCA && ref.Part != abi.PartPrivateKey) }
 		if !utf8.ValidString(value) || strings.ContainsFunc(value, unprintable) {
 			return Credentials{}, fmt.Errorf("the %s of the credential %q holds a character that is not printable; copy it again", ref.Part, ref.Credential)
 		}
@@ -86,7 +86,7 @@ func (c Config) parts() iter.Seq[abi.TextPart] {
 	return slices.Values(slices.Concat(slices.AppendSeq(slices.Collect(maps.Values(c.Env)), maps.Values(c.Files))...))
 }
 
-// The values that these are given are printable, but for the line breaks of a CA.
+// The values that these are given are printable, but for the line breaks of PEM.
 var quoters = map[abi.Quoting]func(string) string{
 	abi.QuoteNone: func(value string) string { return value },
 	abi.QuoteJSON: func(value string) string {

@@ -19,6 +19,7 @@ var members = map[abi.Scheme][]string{
 	abi.SchemeHeader:     {"file_key", "env", "header", "prefix", "ca_key"},
 	abi.SchemeBasic:      {"file_key", "env", "user_env", "ca_key"},
 	abi.SchemeOAuth2:     {"file_key", "env", "user_env", "login", "scopes", "ca_key"},
+	abi.SchemeSignature:  {"file_key", "env", "user_env", "signatures", "action_field", "ca_key"},
 	abi.SchemeGoogle:     {"file_key"},
 	abi.SchemeKeystone:   {"ca_key", "profile_key", "region_key"},
 	abi.SchemeAzure:      {"ca_key", "profile_key"},
@@ -36,6 +37,10 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 		"header": declared.Header, "prefix": declared.Prefix,
 		"user_env": strings.Join(declared.UserEnv, " "), "login": declared.Login, "scopes": strings.Join(declared.Scopes, " "),
 		"ca_key": declared.CAKey, "profile_key": declared.ProfileKey, "region_key": declared.RegionKey, "server_key": declared.ServerKey,
+		"action_field": declared.ActionField,
+	}
+	if len(declared.Signatures) > 0 {
+		given["signatures"] = "some"
 	}
 	keyTypes := map[string]abi.ConfigType{"file_key": abi.TypeSecretFile, "ca_key": abi.TypeFile, "profile_key": abi.TypeString, "region_key": abi.TypeString, "server_key": abi.TypeString}
 	takes := members[declared.Scheme]
@@ -68,6 +73,9 @@ func Check(declared abi.Credential, keys []abi.ConfigKey) error {
 		if err := checkVariable(name); err != nil {
 			return err
 		}
+	}
+	if declared.Scheme == abi.SchemeSignature {
+		return checkSignatures(declared)
 	}
 	return nil
 }

@@ -89,6 +89,7 @@ var schemes = map[abi.Scheme]func(abi.Credential, Options) Credential{
 	abi.SchemeHeader:     newToken,
 	abi.SchemeBasic:      newBasic,
 	abi.SchemeOAuth2:     newOAuthClient,
+	abi.SchemeSignature:  newSigner,
 	abi.SchemeAWS:        newAWS,
 	abi.SchemeGoogle:     newGoogle,
 	abi.SchemeKeystone:   newKeystone,

@@ -28,9 +28,14 @@ func (u userPassword) basic() string {
 	return base64.StdEncoding.EncodeToString([]byte(u.user + ":" + u.password))
 }
 
+func findUser(declared abi.Credential) (string, error) {
+	user, _, err := findSecret(abi.Credential{Env: declared.UserEnv, Help: declared.Help}, "", "user")
+	return strings.TrimSpace(user), err
+}
+
 func newAccount(declared abi.Credential, options Options) account {
 	return account{privateCA{options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (found userPassword, err error) {
-		user, _, err := findSecret(abi.Credential{Env: declared.UserEnv, Help: declared.Help}, "", "user")
+		user, err := findUser(declared)
 		if err != nil {
 			return found, err
 		}
@@ -39,7 +44,7 @@ func newAccount(declared abi.Credential, options Options) account {
 			return found, err
 		}
 		// A password may start or end with a space.
-		found = userPassword{strings.TrimSpace(user), strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")}
+		found = userPassword{user, strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")}
 		if found.password == "" || len(text) > maxToken || strings.ContainsFunc(found.password, unicode.IsControl) {
 			return userPassword{}, fatal("put the password there alone, on one line", "what %s holds is not a password", source)
 		}
