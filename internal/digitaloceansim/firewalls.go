@@ -39,7 +39,8 @@ type peers struct {
 	Balancers []string `json:"load_balancer_uids,omitempty"`
 }
 
-var portSyntax = regexp.MustCompile(`^(all|\d{1,5}(-\d{1,5})?)$`)
+// portSyntax has no room for the "0" by which a reply says all ports.
+var portSyntax = regexp.MustCompile(`^(all|[1-9]\d{0,4}(-\d{1,5})?)$`)
 
 func (c *Cloud) routeFirewalls() {
 	c.firewalls.serve(c, "/v2/firewalls", "firewall", nil)
@@ -54,12 +55,31 @@ func (c *Cloud) routeFirewalls() {
 		return c.firewalls.reply(http.StatusOK, f), c.setFirewall(f, in)
 	}))
 	c.route("POST /v2/firewalls/{id}/rules", change(&c.firewalls, func(f *firewall, in firewallRequest) (reply, error) {
-		return noContent, c.setFirewall(f, firewallRequest{f.Name, slices.Concat(f.In, in.In), slices.Concat(f.Out, in.Out), f.Droplets, f.Tags})
+		if err := checkPorts(in); err != nil {
+			return reply{}, err
+		}
+		return noContent, c.storeFirewall(f, firewallRequest{f.Name, slices.Concat(f.In, in.In), slices.Concat(f.Out, in.Out), f.Droplets, f.Tags})
 	}))
 	c.route("DELETE /v2/firewalls/{id}", c.firewalls.removeAtOnce())
 }
 
+func checkPorts(in firewallRequest) error {
+	for _, r := range slices.Concat(in.In, in.Out) {
+		if icmp := r.Protocol == "icmp"; icmp && r.Ports != "" || !icmp && !portSyntax.MatchString(r.Ports) {
+			return invalid("You must specify a positive value for ports.")
+		}
+	}
+	return nil
+}
+
 func (c *Cloud) setFirewall(f *firewall, in firewallRequest) error {
+	if err := checkPorts(in); err != nil {
+		return err
+	}
+	return c.storeFirewall(f, in)
+}
+
+func (c *Cloud) storeFirewall(f *firewall, in firewallRequest) error {
 	if count := len(in.In) + len(in.Out); in.Name == "" || count == 0 || count > maxRules || len(in.Tags) > maxFirewallTags {
 		return invalid("a firewall has a name, from 1 to %d rules and at most %d tags", maxRules, maxFirewallTags)
 	}
@@ -67,10 +87,10 @@ func (c *Cloud) setFirewall(f *firewall, in firewallRequest) error {
 	for _, rules := range [][]rule{in.In, in.Out} {
 		for i, r := range rules {
 			addresses := slices.Concat(r.Sources.Addresses, r.Destinations.Addresses)
-			if !portSyntax.MatchString(r.Ports) || len(addresses) > maxPeers || slices.ContainsFunc(addresses, isNoAddress) {
+			if len(addresses) > maxPeers || slices.ContainsFunc(addresses, isNoAddress) {
 				return invalid("the rule for %s %s is invalid", r.Protocol, r.Ports)
 			}
-			if r.Ports == "all" || r.Protocol == "icmp" {
+			if r.Ports == "all" || r.Ports == "1-65535" || r.Protocol == "icmp" {
 				rules[i].Ports = "0"
 			}
 			named = slices.Concat(named, r.Sources.Tags, r.Destinations.Tags)

@@ -22,6 +22,8 @@ func mend(doc *openapi3.T) {
 	schemas := doc.Components.Schemas
 	// A droplet with no backups has null here, which the allOf around the nullable schema would refuse.
 	schemas["droplet"].Value.Properties["next_backup_window"] = schemas["droplet_next_backup_window"]
+	// godo sends no ports for ICMP.
+	schemas["firewall_rule_base"].Value.Required = []string{"protocol"}
 	// A new NAT gateway comes back whole. The description gives it no ID.
 	doc.Paths.Value("/v2/vpc_nat_gateways").Post.Responses.Set("202", doc.Paths.Value("/v2/vpc_nat_gateways/{id}").Get.Responses.Value("200"))
 	// A NAT gateway is in a VPC, and the pattern for a member's URN is older than those.

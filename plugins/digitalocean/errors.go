@@ -42,8 +42,8 @@ func explain(reply sdk.Response, err *abi.Error) {
 		err.Mend = "if DigitalOcean has retired the pool's type or image, set another, and apply will replace its machines"
 	case says("key is already in use"):
 		err.Mend = "the cluster's key has been renamed: delete it under Settings > Security, and apply again"
-	case says("invalid key identifiers"), says("pending event"), says("vpc with members"), reply.Status == statusConflict:
-		// A new key takes some seconds to be known, and a deleted droplet to leave its VPC.
+	case says("invalid key identifiers"), says("pending event"), says("vpc with members"), says("previous actions"), reply.Status == statusConflict:
+		// A new key takes some seconds to be known, a deleted droplet to leave its VPC, and a load balancer to take in a change.
 		err.Class = abi.ErrorRetry
 	case reply.Status == statusForbidden:
 		err.Mend = "use a token with full access, or with the scopes that docs/digitalocean.md lists"

@@ -56,7 +56,10 @@ var firewall = sdk.Kind[firewallSpec, outputs]{
 // request is the whole firewall, with all that others have put in it.
 func (f apiFirewall) request(want firewallSpec, unwanted []opening) object {
 	rules := f.merged(want.Rules, unwanted)
-	return object{"name": f.Name, "droplet_ids": f.Droplets, "tags": union(f.Tags, want.Tags), "inbound_rules": rules.In, "outbound_rules": rules.Out}
+	return object{
+		"name": f.Name, "droplet_ids": f.Droplets, "tags": union(f.Tags, want.Tags),
+		"inbound_rules": forRequest(rules.In), "outbound_rules": forRequest(rules.Out),
+	}
 }
 
 func union(have, more []string) []string {

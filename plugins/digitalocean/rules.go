@@ -32,7 +32,7 @@ type ruleSet struct {
 
 type apiRule struct {
 	Protocol string `json:"protocol"`
-	Ports    string `json:"ports"`
+	Ports    string `json:"ports,omitempty"`
 	// Action is "allow" if it is absent.
 	Action       string `json:"action,omitempty"`
 	Sources      peers  `json:"sources,omitzero"`
@@ -56,6 +56,19 @@ func plainPorts(ports string) string {
 		return allPorts
 	}
 	return ports
+}
+
+// forRequest spells all ports as the API takes them. It has been known to refuse the "0" of its own replies.
+func forRequest(rules []apiRule) []apiRule {
+	rules = slices.Clone(rules)
+	for i, rule := range rules {
+		if rule.Protocol == "icmp" {
+			rules[i].Ports = ""
+		} else if plainPorts(rule.Ports) == allPorts {
+			rules[i].Ports = "1-65535"
+		}
+	}
+	return rules
 }
 
 func plainAddress(address string) string { return strings.TrimSuffix(address, "/32") }

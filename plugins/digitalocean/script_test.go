@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -42,6 +43,9 @@ func (t *team) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t.requests = append(t.requests, r.Method+" "+r.URL.Path+"\n")
 	if t.refusal == nil || t.refusal[0] != r.Method || t.refusal[1] != r.URL.Path {
 		t.Cloud.ServeHTTP(w, r)
+		if r.Method == http.MethodPost && r.URL.Path == "/v2/vpcs" {
+			t.Change(func(c *digitaloceansim.Conditions) { c.Lag = 0 })
+		}
 		return
 	}
 	status, _ := strconv.Atoi(t.refusal[2])
@@ -57,6 +61,7 @@ func (t *team) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	cloud list                              print "KIND NAME ID TAGS" for each resource, and the mishaps
 //	cloud requests                          print the CLI's requests since the last time
 //	cloud refuse METHOD PATH STATUS MESSAGE answer the next such request so
+//	cloud lag                               leave everything out of lists until the CLI next asks for a VPC
 //	cloud limit-keys | failing TYPE | team NAME | withdraw NAME...
 //	cloud METHOD PATH [BODY...]             print the reply; the words of the body are joined
 func (t *team) command(args []string) (out string, err error) {
@@ -72,6 +77,8 @@ func (t *team) command(args []string) (out string, err error) {
 		out, t.requests = strings.Join(t.requests, ""), nil
 	case "refuse":
 		t.refusal = args[1:]
+	case "lag":
+		t.Change(func(c *digitaloceansim.Conditions) { c.Lag = time.Hour })
 	case "limit-keys":
 		t.Change(func(c *digitaloceansim.Conditions) { c.LimitKeyLists = true })
 	case "failing":

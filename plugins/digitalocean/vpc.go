@@ -86,8 +86,11 @@ func createVPC(w sdk.Write[vpcSpec, outputs]) (result, error) {
 	if lacksDefault(all, w.Spec.Region) {
 		// A region's first VPC becomes its default, which cannot be deleted.
 		name := defaultVPC(w.Spec.Region)
+		if i := slices.IndexFunc(all, func(v apiVPC) bool { return v.Name == name }); i >= 0 {
+			return result{}, sdk.Fatal("make a VPC in "+w.Spec.Region+" yourself, to be its default, and apply again", "the name %s is taken by a VPC in %s", name, all[i].Region)
+		}
 		first, err := vpcs.create(object{"name": name, "region": w.Spec.Region})
-		if err != nil && strings.Contains(err.Error(), "already exists") && !slices.ContainsFunc(all, func(v apiVPC) bool { return v.Name == name }) {
+		if err != nil && strings.Contains(err.Error(), "already exists") {
 			// A run that was killed, or another cluster's, has just made it.
 			return result{}, sdk.Retry("the VPC %s exists, but is not listed yet", name)
 		} else if err != nil {
