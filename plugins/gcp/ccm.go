@@ -14,7 +14,7 @@ const ccmConfig, ccmKey = "cloud.conf", "service-account.json"
 
 var ccmImage = sdk.Image{
 	Repository: "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager",
-	First:      32, Tags: []string{"v32.2.5", "v35.0.8", "v35.0.8", "v35.0.8", "v36.0.7"},
+	First:      35, Tags: []string{"v35.0.8", "v36.0.7"},
 }
 
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {

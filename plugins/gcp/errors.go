@@ -74,8 +74,13 @@ func explain(err *abi.Error, reason, status, message string) {
 	case "accessnotconfigured", "servicedisabled":
 		err.Mend = "run `gcloud services enable compute.googleapis.com iam.googleapis.com cloudresourcemanager.googleapis.com`"
 	}
-	if strings.Contains(message, "protected against deletion") {
+	switch says := func(text string) bool { return strings.Contains(message, text) }; {
+	case says("protected against deletion"):
 		err.Mend = "lift its deletion protection, and run the command again"
+	case says("/global/images/") && (says("not found") || says("obsolete")):
+		err.Mend = "the pinned image has been withdrawn: run `slipway replace --refresh-image` for the pool, or set its image"
+	case err.Class == abi.ErrorForbidden && says("iam.serviceAccounts.get"):
+		err.Class = abi.ErrorRetry // IAM answers so for an account that was made or deleted a moment ago
 	}
 }
 

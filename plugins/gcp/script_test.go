@@ -41,8 +41,8 @@ func TestScripts(t *testing.T) {
 
 type project struct {
 	*gcpsim.Cloud
-	// throttles and races are how many are still to come.
-	throttles, races atomic.Int64
+	// throttles, races and denials are how many are still to come.
+	throttles, races, denials atomic.Int64
 }
 
 func (p *project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -54,6 +54,12 @@ func (p *project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasSuffix(r.URL.Path, gcpsim.Project+":setIamPolicy") && p.races.Load() > 0 {
 		p.Grant("roles/compute.viewer", fmt.Sprintf("user:racer-%d@example.com", p.races.Add(-1)), true)
 	}
+	if strings.HasSuffix(r.URL.Path, ".gserviceaccount.com:getIamPolicy") && p.denials.Load() > 0 {
+		p.denials.Add(-1)
+		http.Error(w, `{"error": {"code": 403, "status": "PERMISSION_DENIED",
+			"message": "Permission 'iam.serviceAccounts.getIamPolicy' denied on resource (or it may not exist)."}}`, http.StatusForbidden)
+		return
+	}
 	p.Cloud.ServeHTTP(w, r)
 }
 
@@ -63,6 +69,8 @@ func (p *project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	cloud fail VERB KIND CODE...        end the next such operations with those errors
 //	cloud throttle N | race N           answer the next N requests for an instance with a 403, or change
 //	                                    the project's policy between the next N reads and their writes
+//	cloud deny N                        answer the next N reads of an account's policy as if it were not there yet
+//	cloud withdraw NAME...              take images or types off offer
 //	cloud due                           print how many of each are still to come
 //	cloud grant ROLE MEMBER
 //	cloud network NAME RANGE
@@ -78,10 +86,10 @@ func (p *project) command(args []string) (out string, err error) {
 		}
 	case "fail":
 		p.Change(func(c *gcpsim.Conditions) { c.Failures = map[string][]string{args[1] + " " + args[2]: args[3:]} })
-	case "throttle", "race":
+	case "throttle", "race", "deny":
 		var n int64
 		n, err = strconv.ParseInt(args[1], 10, 64)
-		map[string]*atomic.Int64{"throttle": &p.throttles, "race": &p.races}[args[0]].Store(n)
+		map[string]*atomic.Int64{"throttle": &p.throttles, "race": &p.races, "deny": &p.denials}[args[0]].Store(n)
 	case "due":
 		failures := 0
 		p.Change(func(c *gcpsim.Conditions) {
@@ -89,7 +97,9 @@ func (p *project) command(args []string) (out string, err error) {
 				failures += len(codes)
 			}
 		})
-		out = fmt.Sprintln(failures, "failures,", max(0, p.throttles.Load()), "throttles,", p.races.Load(), "races")
+		out = fmt.Sprintln(failures, "failures,", max(0, p.throttles.Load()), "throttles,", p.races.Load(), "races,", max(0, p.denials.Load()), "denials")
+	case "withdraw":
+		p.Change(func(c *gcpsim.Conditions) { c.Withdrawn = args[1:] })
 	case "grant":
 		p.Grant(args[1], args[2], true)
 	case "network":

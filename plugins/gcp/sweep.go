@@ -121,19 +121,25 @@ func observeLeftovers(cluster abi.Cluster, from collection, cursor string) (p sw
 }
 
 // observeDisks finds those with the cluster's labels, and any other on one of its instances.
+// One that another's instance uses has been taken over, whatever its labels say.
 func observeDisks(cluster abi.Cluster, from collection, cursor string) (p sweptPage, err error) {
 	var found []swept
 	if found, p.Next, err = page[swept](cluster, from, "", cursor); len(found) == 0 {
 		return p, err
 	}
 	machines, err := all[head](cluster, instances, namedLike(cluster))
+	own := map[string]bool{}
+	for _, m := range machines {
+		own[m.Link] = instances.owns(cluster, m)
+	}
 	for _, disk := range found {
-		i := slices.IndexFunc(machines, func(m head) bool { return slices.Contains(disk.Users, m.Link) && instances.owns(cluster, m) })
-		switch owner, _ := sdk.Classify(cluster, disk.Labels); {
-		case i >= 0 && machines[i].Name == disk.Name: // a boot disk goes with its instance
-		case owner.Class == abi.ClassManaged && (owner.Name == "" || owner.Name == disk.Name):
+		ours := slices.DeleteFunc(slices.Clone(disk.Users), func(link string) bool { return !own[link] })
+		owner, _ := sdk.Classify(cluster, disk.Labels)
+		switch marked := owner.Class == abi.ClassManaged && (owner.Name == "" || owner.Name == disk.Name); {
+		case len(ours) > 0 && path.Base(ours[0]) == disk.Name: // a boot disk goes with its instance
+		case marked && len(ours) == len(disk.Users):
 			p.Items = append(p.Items, disk.item(abi.ClassVolume, cluster.ID))
-		case i >= 0:
+		case marked, len(ours) > 0:
 			p.Items = append(p.Items, disk.item(abi.ClassVolume, ""))
 		}
 	}
