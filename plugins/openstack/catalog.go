@@ -126,6 +126,11 @@ func (c catalog) provider() (string, error) {
 	return wanted, nil
 }
 
+// doesWithoutOctavia holds if neither Slipway nor the CCM is known to have made a load balancer.
+func doesWithoutOctavia(cluster abi.Cluster) bool {
+	return cluster.API.LoadBalancer == abi.LoadBalancerNone && cmp.Or(cluster.Pins[pinProvider], noProvider) == noProvider
+}
+
 // checkCinder finds that the cloud has no volumes before anything is made.
 func (c catalog) checkCinder(mend string) error {
 	_, err := c.pins.Choose("block_storage", func() (string, error) {

@@ -15,7 +15,7 @@ const (
 
 var ccmImage = sdk.Image{
 	Repository: "registry.k8s.io/provider-os/" + ccmName,
-	First:      31, Tags: []string{"v1.31.2", "v1.32.1", "v1.33.1", "v1.34.1", "v1.35.0", "v1.36.0"},
+	First:      33, Tags: []string{"v1.33.1", "v1.34.1", "v1.35.0", "v1.36.0"},
 }
 
 // loginSection is the same for the CCM and the CSI driver. Both pass over an empty value.

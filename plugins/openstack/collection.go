@@ -126,7 +126,9 @@ func (c collection[T]) inProject(cluster abi.Cluster, cursor string) ([]T, strin
 		filter.Set("tags", serverTag(cluster))
 	}
 	found, next, err := c.page(filter, cursor)
-	if optional := c.api.Endpoint == octavia.Endpoint || c.api.Endpoint == cinder.Endpoint; optional && errors.Is(err, sdk.ErrNoService) {
+	balancing := c.api.Endpoint == octavia.Endpoint
+	absent := (balancing || c.api.Endpoint == cinder.Endpoint) && errors.Is(err, sdk.ErrNoService)
+	if absent || balancing && sdk.Status(err) == statusForbidden && doesWithoutOctavia(cluster) {
 		return nil, "", nil
 	}
 	return found, next, err

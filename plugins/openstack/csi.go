@@ -12,7 +12,7 @@ import (
 
 // chartVersion goes with the minor version of Kubernetes, as the CCM's image does.
 func chartVersion(cluster abi.Cluster) string {
-	versions := []string{"2.31.8", "2.32.2", "2.33.1", "2.34.3", "2.35.0", "2.36.0"}
+	versions := []string{"2.33.1", "2.34.3", "2.35.0", "2.36.0"}
 	text, _, _ := strings.Cut(strings.TrimPrefix(cluster.Kubernetes, "1."), ".")
 	minor, _ := strconv.Atoi(text) // the host has checked it
 	return versions[min(max(minor-ccmImage.First, 0), len(versions)-1)]

@@ -114,7 +114,10 @@ func (m managed[T, S]) write(w sdk.Write[S, outputs]) (_ result, err error) {
 		if body["description"] = mark(w.Cluster, w.Name); m.from.one != "floatingip" {
 			body["name"] = w.Name + "-" + w.Cluster.ID
 		}
-		found, err = m.from.create(body)
+		if found, err = m.from.create(body); says(err, "'tags' not allowed in POST") {
+			delete(body, "tags") // an older Neutron takes them only afterwards
+			found, err = m.from.create(body)
+		}
 	}
 	if err == nil && m.check != nil {
 		err = m.check(w, found)

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -48,11 +50,27 @@ type simulation struct {
 	*openstacksim.Cloud
 	mu       sync.Mutex
 	requests strings.Builder
+	// forbidden is the path of a service in which the login has no role.
+	forbidden string
+	older     bool
 }
 
 func (s *simulation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := httptest.NewRecorder()
-	s.Cloud.ServeHTTP(reply, r)
+	s.mu.Lock()
+	forbidden := s.forbidden != "" && strings.HasPrefix(r.URL.Path, s.forbidden)
+	older := s.older
+	s.mu.Unlock()
+	body, _ := io.ReadAll(r.Body) // the simulator refuses one that is cut short
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	switch {
+	case forbidden:
+		openstacksim.Refuse(reply, r.URL.Path, http.StatusForbidden, "Policy does not allow this request to be performed.")
+	case older && r.URL.Path == openstacksim.Neutron+"/ports" && bytes.Contains(body, []byte(`"tags"`)):
+		openstacksim.Refuse(reply, r.URL.Path, http.StatusBadRequest, "Attribute 'tags' not allowed in POST")
+	default:
+		s.Cloud.ServeHTTP(reply, r)
+	}
 	s.mu.Lock()
 	fmt.Fprintln(&s.requests, r.Method, r.URL.Path, reply.Code)
 	s.mu.Unlock()
@@ -66,6 +84,8 @@ func (s *simulation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	cloud list                    print "KIND NAME ID DESCRIPTION" for each resource
 //	cloud requests                print the CLI's requests since the last time, with their status
 //	cloud conditions JSON...      change some of openstacksim.Conditions
+//	cloud forbid [SERVICE]        refuse the CLI all of one service, or of none
+//	cloud older                   have Neutron refuse a new port that has tags
 //	cloud set ID JSON...          change members of a resource as no request could
 //	cloud METHOD PATH [JSON...]   print the resource's ID, and on the next line the reply
 func (s *simulation) command(args []string) (out string, err error) {
@@ -82,6 +102,14 @@ func (s *simulation) command(args []string) (out string, err error) {
 		s.requests.Reset()
 	case "conditions":
 		s.Change(func(c *openstacksim.Conditions) { err = json.Unmarshal([]byte(from(1)), c) })
+	case "forbid":
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.forbidden = from(1)
+	case "older":
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.older = true
 	case "set":
 		err = s.Set(args[1], from(2))
 	default:
