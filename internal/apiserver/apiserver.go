@@ -7,6 +7,7 @@ package apiserver
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/csv"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -33,6 +35,10 @@ type Options struct {
 	Port int
 	// Names are more DNS names for the server's certificate.
 	Names []string
+	// Tokens maps each bearer token that it accepts to a user's name.
+	Tokens map[string]string
+	// Flags are more flags for kube-apiserver.
+	Flags []string
 }
 
 // Server is a running API server, which authorises by RBAC.
@@ -43,6 +49,8 @@ type Server struct {
 	Admin Pair
 	// Kubeconfig is the path of Admin's kubeconfig.
 	Kubeconfig string
+
+	etcd string
 }
 
 // Start returns once the server is ready. It is stopped when the test ends.
@@ -65,15 +73,20 @@ func Start(t testing.TB, options Options) *Server {
 	store, peer := loopbackURL("http", freePort(t)), loopbackURL("http", freePort(t))
 	run(t, dir, "etcd", "--data-dir", filepath.Join(dir, "data"), "--unsafe-no-fsync", "--listen-client-urls", store, "--advertise-client-urls", store,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
-	ended := run(t, dir, "kube-apiserver", "--etcd-servers", store, "--bind-address=127.0.0.1", "--secure-port", strconv.Itoa(options.Port),
+	var tokens strings.Builder
+	table := csv.NewWriter(&tokens)
+	for token, user := range options.Tokens {
+		check(t, table.WriteAll([][]string{{token, user, user}}))
+	}
+	ended := run(t, dir, "kube-apiserver", append([]string{"--etcd-servers", store, "--bind-address=127.0.0.1", "--secure-port", strconv.Itoa(options.Port),
 		// It insists on an address that is not loopback, and with no reconciler never uses it.
 		"--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file", certificate, "--tls-private-key-file", key, "--client-ca-file", ca, "--requestheader-client-ca-file", ca,
 		"--requestheader-allowed-names=front-proxy-client", "--requestheader-username-headers=X-Remote-User",
 		"--service-account-key-file", key, "--service-account-signing-key-file", key, "--service-account-issuer=https://kubernetes.default.svc",
-		"--authorization-mode=Node,RBAC", "--allow-privileged")
+		"--authorization-mode=Node,RBAC", "--allow-privileged", "--token-auth-file", write("tokens.csv", tokens.String())}, options.Flags...)...)
 
-	s := &Server{URL: loopbackURL("https", options.Port), CA: options.CA.Certificate, Admin: options.CA.admin(t), Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	s := &Server{URL: loopbackURL("https", options.Port), CA: options.CA.Certificate, Admin: options.CA.admin(t), Kubeconfig: filepath.Join(dir, "kubeconfig"), etcd: store}
 	check(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: s.URL, CertificateAuthorityData: []byte(s.CA)}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {ClientCertificateData: []byte(s.Admin.Certificate), ClientKeyData: []byte(s.Admin.Key)}},
@@ -91,13 +104,34 @@ func (s *Server) Kubectl(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Compact has etcd forget all that came before a resource version, as it does every
+// few minutes. A list that began earlier cannot be continued.
+func (s *Server) Compact(t testing.TB, version int) {
+	t.Helper()
+	reply, err := http.Post(s.etcd+"/v3/kv/compaction", "application/json", strings.NewReader(fmt.Sprintf(`{"revision": %d}`, version)))
+	check(t, err)
+	defer reply.Body.Close()
+	if text, _ := io.ReadAll(reply.Body); reply.StatusCode != http.StatusOK {
+		t.Fatalf("compacting etcd: %s", text)
+	}
+}
+
+// Client returns one that trusts the server, and shows it the certificates.
+func (s *Server) Client(t testing.TB, certificates ...Pair) *http.Client {
+	config := &tls.Config{RootCAs: x509.NewCertPool()}
+	config.RootCAs.AppendCertsFromPEM([]byte(s.CA))
+	for _, pair := range certificates {
+		config.Certificates = append(config.Certificates, pair.parse(t))
+	}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: config, MaxIdleConnsPerHost: 64, DisableCompression: true}}
+	t.Cleanup(client.CloseIdleConnections)
+	return client
+}
+
 func (s *Server) await(t testing.TB, dir string, ended <-chan struct{}) {
 	t.Helper()
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(s.CA))
-	client := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{
-		RootCAs: roots, Certificates: []tls.Certificate{s.Admin.parse(t)},
-	}}}
+	client := s.Client(t, s.Admin)
+	client.Timeout = 10 * time.Second
 	defer client.CloseIdleConnections()
 	answers := func(path string) bool {
 		reply, err := client.Get(s.URL + path)

@@ -25,7 +25,7 @@ var bundleDir = os.Getenv(bundleVariable)
 func images(t testing.TB, name string) []bundle.File {
 	t.Helper()
 	if bundleDir == "" {
-		t.Fatal(bundleVariable + " is not set; run this test by `make e2e`")
+		t.Fatal(bundleVariable + " is not set; run this test by `make e2e` or `make conformance`")
 	}
 	manifest, err := bundle.Read(bundleDir)
 	check(t, err)
