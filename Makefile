@@ -43,9 +43,10 @@ demo-destroy:
 test:
 	go test $(GOTESTFLAGS) ./...
 
-conformance: build
+conformance: build bundle
 	go run ./internal/moto/install
-	SLIPWAY_SPECS="$$(cd "$(SPECS)" && pwd)" $(BUILT_TEST) -tags conformance -timeout 40m -run '^TestConformance' $(call tagged,conformance)
+	SLIPWAY_SPECS="$$(cd "$(SPECS)" && pwd)" SLIPWAY_BUNDLE="$(CURDIR)/dist/bundle" \
+		$(BUILT_TEST) -tags conformance -timeout 40m -run '^TestConformance' $(call tagged,conformance)
 
 e2e: build bundle-simulated
 	CGO_ENABLED=0 go test -C $(STANDIN) -trimpath ./...
