@@ -22,7 +22,6 @@ import (
 	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
-	"github.com/slipway/slipway/internal/builtin"
 	"github.com/slipway/slipway/internal/bundle"
 )
 
@@ -218,13 +217,10 @@ func (b *bundler) survey(ctx context.Context) error {
 	return b.findAddonImages(ctx, plugin)
 }
 
-// addPlugin records which plugin chose the cloud's images and charts.
+// addPlugin saves the download of a plugin, and records which one chose the cloud's images and charts.
 func (b *bundler) addPlugin() error {
 	manifest := b.module.Manifest()
-	wasm, err := builtin.Plugin(manifest.Name)
-	if err != nil {
-		return err
-	}
+	wasm := b.module.wasm
 	entry := bundle.File{Kind: bundle.Plugin, Name: manifest.Name, Version: manifest.Version, SHA256: fmt.Sprintf("%x", sha256.Sum256(wasm))}
 	return b.folder.Add(entry, func(create func() (io.Writer, error)) error {
 		file, err := create()

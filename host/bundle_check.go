@@ -18,7 +18,6 @@ import (
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/oci"
-	"github.com/slipway/slipway/internal/builtin"
 )
 
 // checkBundle finds what is missing or damaged of all that the steps would take
@@ -112,15 +111,14 @@ func (o *operation) checkBundleForRestore(ctx context.Context, kubernetes string
 	return o.verifyBundled(ctx, files)
 }
 
-// bundledPlugin returns the bundle's copy of the plugin that is running. The built-in one runs in any case.
+// bundledPlugin returns the bundle's copy of the plugin that is running.
 func (o *operation) bundledPlugin() []assets.Asset {
 	name := o.module.Manifest().Name
 	builds := o.source.Plugins(name)
 	if len(builds) == 0 {
 		return nil
 	}
-	wasm, _ := builtin.Plugin(name) // one that is not built in matches none
-	sum := fmt.Sprintf("%x", sha256.Sum256(wasm))
+	sum := fmt.Sprintf("%x", sha256.Sum256(o.module.wasm))
 	if builds = slices.DeleteFunc(builds, func(build assets.Asset) bool { return build.SHA256 != sum }); len(builds) == 0 {
 		o.notice("The bundle was made with another build of the %s plugin, which may have asked for other images. It is safest to apply with the Slipway that made it.", name)
 	}

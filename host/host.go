@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/host/internal/redact"
-	"github.com/slipway/slipway/host/internal/sandbox"
+	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -34,6 +34,8 @@ type Options struct {
 	// Trace gets one line of JSON, in one Write, for each request to the cloud and
 	// each message of the plugin, with secrets removed.
 	Trace io.Writer
+	// Offline makes it an error that the plugin would have to be downloaded.
+	Offline bool
 
 	// module stands in for the built-in plugins, in tests.
 	module []byte
@@ -68,7 +70,7 @@ const (
 // Cluster is a cluster file that has no problems, with its plugin loaded.
 type Cluster struct {
 	spec    *spec.Cluster
-	module  *sandbox.Module
+	module  *loaded
 	store   state.Store
 	onEvent func(Event)
 	eventMu sync.Mutex
@@ -77,15 +79,36 @@ type Cluster struct {
 	secrets *redact.Set
 }
 
-// Open reads and checks a cluster file. It needs no credentials and no network.
+// Open reads and checks a cluster file. It needs no credentials. A plugin that is not built in must
+// have been granted its permissions with [Install], and is downloaded again if the cache lacks it.
 // If the file has problems, the error has them all: see [ProblemsOf].
 func Open(ctx context.Context, path string, options Options) (*Cluster, error) {
-	c := &Cluster{onEvent: options.OnEvent, trace: options.Trace, secrets: &processSecrets}
+	return open(ctx, path, options, true)
+}
+
+// Validate checks a cluster file as [Open] does, but needs neither the network nor a grant.
+func Validate(ctx context.Context, path string) error {
+	c, err := open(ctx, path, Options{Offline: true}, false)
+	if err == nil {
+		c.Close()
+	}
+	return err
+}
+
+func newCluster(options Options) *Cluster {
+	return &Cluster{onEvent: options.OnEvent, trace: options.Trace, secrets: &processSecrets}
+}
+
+func open(ctx context.Context, path string, options Options, needsGrant bool) (*Cluster, error) {
+	c := newCluster(options)
 	var err error
-	c.spec, err = spec.Load(ctx, path, func(ctx context.Context, provider string) (spec.Plugin, error) {
-		module, err := loadModule(ctx, provider, options.module)
-		c.module = module
-		return validator{module}, err
+	c.spec, err = spec.Load(ctx, path, func(ctx context.Context, provider string) (_ spec.Plugin, err error) {
+		if options.module != nil || registry.IsName(provider) {
+			c.module, err = loadBuiltIn(ctx, provider, options.module)
+		} else {
+			c.module, err = loadLocked(ctx, path, options, needsGrant)
+		}
+		return validator{c.module}, err
 	})
 	if err != nil {
 		c.Close()

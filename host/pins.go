@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/roster"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
@@ -43,8 +44,24 @@ func (c *Cluster) stored(allowRename bool) (*state.State, error) {
 	check := frozen{spec: c.spec}
 	check.key("name", s.Cluster.Name, c.spec.Name)
 	check.key("provider", s.Provider, c.module.Manifest().Name)
+	if len(check.problems) == 0 {
+		check.problems = c.adoptSource(s)
+	}
 	roster.FollowLogins(s.Roster, c.listedHosts())
 	return s, check.err()
+}
+
+// adoptSource notes in a state where its plugin comes from now. Any plugin can call itself by any
+// name, so one from another origin is taken for the same only on the user's word.
+func (c *Cluster) adoptSource(s *state.State) spec.Problems {
+	was, err := registry.Parse(cmp.Or(s.Source, s.Provider))
+	if said := c.spec.Origin.Was; err != nil || !was.SameOrigin(c.spec.Provider) && (said == "" || !was.SameOrigin(said)) {
+		return spec.Problems{c.spec.Problem("provider",
+			fmt.Sprintf("the cluster was made with %q, and a plugin from elsewhere cannot take it over, even under the same name", cmp.Or(s.Source, s.Provider)),
+			fmt.Sprintf("change it back, or if this is the same plugin in a new place, add provider_was = %q", cmp.Or(s.Source, s.Provider)))}
+	}
+	s.Source = c.module.source()
+	return nil
 }
 
 // existing returns the state of a cluster that has been applied.
@@ -58,7 +75,7 @@ func (c *Cluster) existing() (*state.State, error) {
 
 // blank returns the state of a cluster that is yet to be made.
 func (c *Cluster) blank(id string) *state.State {
-	s := &state.State{Provider: c.module.Manifest().Name, Cluster: c.spec.Cluster}
+	s := &state.State{Provider: c.module.Manifest().Name, Source: c.module.source(), Cluster: c.spec.Cluster}
 	s.Cluster.ID = id
 	return s
 }

@@ -7,76 +7,16 @@ import (
 	"maps"
 	"net/http"
 	"runtime"
-	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
 	"github.com/slipway/slipway/host/internal/capability"
 	"github.com/slipway/slipway/host/internal/localcloud"
 	"github.com/slipway/slipway/host/internal/sandbox"
-	"github.com/slipway/slipway/host/internal/spec"
-	"github.com/slipway/slipway/internal/builtin"
 )
 
-// Plugins returns the manifests of the built-in plugins.
-func Plugins(ctx context.Context) (manifests []abi.Manifest, err error) {
-	for _, name := range builtin.Names() {
-		manifest, err := describe(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		manifests = append(manifests, manifest)
-	}
-	return manifests, nil
-}
-
-// Example returns a commented cluster file for a provider.
-func Example(ctx context.Context, provider, name string) ([]byte, error) {
-	if !isReference(provider) {
-		provider = strings.ToLower(provider)
-	}
-	manifest, err := describe(ctx, provider)
-	if err != nil {
-		return nil, err
-	}
-	return spec.Example(name, provider, manifest)
-}
-
-func describe(ctx context.Context, provider string) (abi.Manifest, error) {
-	module, err := loadModule(ctx, provider, nil)
-	if err != nil {
-		return abi.Manifest{}, err
-	}
-	return module.Manifest(), module.Close(ctx)
-}
-
-// isReference tells a path or a URL from the name of a built-in plugin.
-func isReference(provider string) bool { return strings.ContainsAny(provider, `/\.:`) }
-
-func loadModule(ctx context.Context, provider string, wasm []byte) (*sandbox.Module, error) {
-	if wasm == nil {
-		names := builtin.Names()
-		mend := "use one of the built-in plugins: " + strings.Join(names, ", ")
-		if isReference(provider) {
-			return nil, fmt.Errorf("%q is not built in, so it may run only with permissions that you grant, and this version of Slipway cannot grant any; %s", provider, mend)
-		}
-		if !slices.Contains(names, provider) {
-			if near := spec.Suggest(provider, names); near != "" {
-				mend = fmt.Sprintf("did you mean `%s`?", near)
-			}
-			return nil, fmt.Errorf("there is no plugin %q; %s", provider, mend)
-		}
-		var err error
-		if wasm, err = builtin.Plugin(provider); err != nil {
-			return nil, err
-		}
-	}
-	return sandbox.Compile(ctx, provider, wasm, sandbox.Options{CacheDir: cachePath("compiled")})
-}
-
 // validator lets the cluster file be checked by a plugin that can reach nothing.
-type validator struct{ *sandbox.Module }
+type validator struct{ *loaded }
 
 func (v validator) Validate(ctx context.Context, request abi.ValidateRequest) (abi.ValidateResponse, error) {
 	plugin := v.Open(nil)

@@ -26,6 +26,11 @@ func printable(text string) string {
 	return out.String()
 }
 
+// printableLine is for text that must not pass for a line of its own.
+func printableLine(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(printable(text))
+}
+
 // printableJSON returns the same value, with escapes for what JSON lets stand in
 // a string although it could steer a terminal.
 func printableJSON(value json.RawMessage) (out json.RawMessage) {

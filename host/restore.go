@@ -141,6 +141,9 @@ func (r *restoration) load() (*state.State, error) {
 	if provider := r.module.Manifest().Name; s.Cluster.Name != r.spec.Name || s.Provider != provider {
 		return nil, fmt.Errorf("the backup is of the cluster %q on %q, and this file is of %q on %q; use that cluster's file", s.Cluster.Name, s.Provider, r.spec.Name, provider)
 	}
+	if problems := r.adoptSource(s); problems != nil {
+		return nil, problems
+	}
 	s.File, s.Journal, s.Restore = filepath.Base(r.spec.Path), state.Journal{}, nil
 	roster.FollowLogins(s.Roster, r.listedHosts())
 	r.listControlPlane(s)

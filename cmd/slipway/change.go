@@ -161,21 +161,21 @@ func (r *change) confirm(plan *host.Plan) error {
 	_, _ = fmt.Fprint(out, planText(plan, styleOf(out)))
 	if len(plan.Changes) == 0 {
 		r.progress.mute()
-	} else if err := r.ask(); err != nil {
+	} else if err := ask(r.cli, r.question); err != nil {
 		return err
 	}
 	r.catchSignals()
 	return nil
 }
 
-func (r *change) ask() error {
-	if r.cli.Bool("yes") {
+func ask(c *cli.Context, question string) error {
+	if c.Bool("yes") {
 		return nil
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return errors.New("nothing was changed, since there is no terminal on which to ask; pass --yes to go ahead")
 	}
-	fmt.Fprintf(os.Stderr, "\n%s? [y/N] ", r.question)
+	fmt.Fprintf(os.Stderr, "\n%s? [y/N] ", question)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed, since the answer was not yes")

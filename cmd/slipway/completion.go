@@ -88,7 +88,7 @@ func candidates(c *cli.Context, l line, current string) (words []string) {
 		return append(words, "--help")
 	case len(l.positional) > 0:
 		return nil
-	case l.command.ArgsUsage == "PROVIDER":
+	case strings.Trim(l.command.ArgsUsage, "[]") == "PROVIDER":
 		return builtin.Names()
 	case l.command.ArgsUsage == "SHELL":
 		return shells()
@@ -97,7 +97,7 @@ func candidates(c *cli.Context, l line, current string) (words []string) {
 		if i := slices.IndexFunc(l.flags, func(flag string) bool { return flag == "-f" || flag == "--file" }); i >= 0 {
 			file = l.flags[i+1]
 		}
-		if cluster, err := host.Open(c.Context, file, host.Options{}); err == nil {
+		if cluster, err := host.Open(c.Context, file, host.Options{Offline: true}); err == nil {
 			defer cluster.Close()
 			words, _ = cluster.Machines() // with no state there is nothing to offer
 			if l.command.ArgsUsage == machineOrPool {

@@ -44,7 +44,7 @@ func healCommand() *cli.Command {
 func watchHealth(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 	run := newChange(c, progress, "Watch "+cluster.Name()+", and replace its unhealthy machines without asking again")
 	defer run.cancel()
-	if err := run.ask(); err != nil {
+	if err := ask(run.cli, run.question); err != nil {
 		return err
 	}
 	run.catchSignals()

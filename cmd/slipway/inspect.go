@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host"
 )
 
@@ -37,40 +36,4 @@ func endpointCommand() *cli.Command {
 			return err
 		}),
 	}
-}
-
-func pluginCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "plugin",
-		Usage: "work with plugins",
-		Subcommands: []*cli.Command{{
-			Name:   "list",
-			Usage:  "list the built-in plugins",
-			Flags:  []cli.Flag{outputFlag("json")},
-			Action: listPlugins,
-		}},
-	}
-}
-
-func listPlugins(c *cli.Context) error {
-	manifests, err := host.Plugins(c.Context)
-	if err != nil {
-		return err
-	}
-	type plugin struct {
-		Name       string          `json:"name"`
-		Version    string          `json:"version"`
-		Interfaces []abi.Interface `json:"interfaces"`
-		Summary    string          `json:"summary"`
-	}
-	var plugins []plugin
-	rows := [][]string{{"NAME", "VERSION", "SUMMARY"}}
-	for _, m := range manifests {
-		plugins = append(plugins, plugin{m.Name, m.Version, m.Interfaces, m.Summary})
-		rows = append(rows, []string{m.Name, m.Version, m.Summary})
-	}
-	if wantsJSON(c) {
-		return printJSON(map[string][]plugin{"plugins": plugins})
-	}
-	return printTable(rows)
 }

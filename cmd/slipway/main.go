@@ -79,12 +79,18 @@ func setUp(commands []*cli.Command) {
 	}
 }
 
-// withCluster makes the action of a command that works on the cluster file.
-func withCluster(action func(*cli.Context, *host.Cluster, *progress) error) cli.ActionFunc {
+// withProgress makes the action of a command that shows events.
+func withProgress(action func(*cli.Context, host.Options, *progress) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		progress := newProgress(os.Stderr)
 		defer progress.end()
-		options := host.Options{OnEvent: progress.show}
+		return action(c, host.Options{OnEvent: progress.show}, progress)
+	}
+}
+
+// withCluster makes the action of a command that works on the cluster file.
+func withCluster(action func(*cli.Context, *host.Cluster, *progress) error) cli.ActionFunc {
+	return withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
 		if path := c.String("trace"); path != "" {
 			file, err := openTrace(path)
 			if err != nil {
@@ -99,5 +105,5 @@ func withCluster(action func(*cli.Context, *host.Cluster, *progress) error) cli.
 		}
 		defer cluster.Close()
 		return action(c, cluster, progress)
-	}
+	})
 }

@@ -80,6 +80,11 @@ func checkManifest(m abi.Manifest, exported func(string) bool) error {
 	for _, declared := range m.Permissions.Credentials {
 		c.require(declared.Login == "" || endpoints[declared.Login], "credential %q: its login %q is no endpoint", declared.Name, declared.Login)
 	}
+	if len(c.problems) == 0 {
+		// JSON escapes the controls of ASCII, and lets the others stand.
+		whole, _ := json.Marshal(m) // it came from JSON
+		c.text("some text in it", string(whole), "")
+	}
 	if len(c.problems) > 0 {
 		return fault("its manifest is invalid: %s", strings.Join(c.problems, "; "))
 	}

@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,34 +22,24 @@ const (
 
 // Load reads the cluster file at path, and asks find for the plugin that it
 // names. If the file has problems the error is [Problems], with all of them. An
-// error from find is one of those, on the provider's line.
+// error from find is one of those, on the provider's line unless it is [Problems] too.
 func Load(ctx context.Context, path string, find func(ctx context.Context, provider string) (Plugin, error)) (*Cluster, error) {
-	abs, err := filepath.Abs(path)
+	r, top, c, err := begin(path)
 	if err != nil {
-		return nil, fmt.Errorf("locate %s: %w", path, err)
+		return nil, err
 	}
-	r := &reader{source: source{file: filepath.Clean(path)}, dir: filepath.Dir(abs), faulty: map[string]bool{}}
-	text, problem := readText(path)
-	if problem != nil {
-		r.addAt(*problem)
-		return nil, r.problems
-	}
-	data, ok := r.parse(text)
-	if !ok {
-		return nil, r.problems
-	}
-
-	top := value{r: r, data: data}.table()
-	c := &Cluster{Path: abs, source: r.source}
 	c.Name = top.get("name").require(`add name = "..." at the top`).label(maxClusterName)
-	provider := top.get("provider").require(`add provider = "..." at the top; ` + "`slipway plugin list` has the names")
-	c.Provider = normalProvider(provider.string())
+	provider := readProvider(top, c)
 
 	var plugin Plugin
 	if c.Provider != "" {
-		if plugin, err = find(ctx, c.Provider); err != nil {
-			message, mend, _ := strings.Cut(err.Error(), "; ")
-			provider.fail(message, mend)
+		plugin, err = find(ctx, c.Provider)
+		if problems, ok := errors.AsType[Problems](err); ok {
+			for _, p := range problems {
+				r.add(p.Key, p.Message, p.Mend)
+			}
+		} else if err != nil {
+			provider.failWith(err)
 		} else {
 			r.manifest = new(plugin.Manifest())
 		}
@@ -71,12 +62,29 @@ func Load(ctx context.Context, path string, find func(ctx context.Context, provi
 	return c, nil
 }
 
-// normalProvider lowers the case of a bare name, and leaves a path or URL alone.
-func normalProvider(provider string) string {
-	if strings.ContainsAny(provider, `/\:.~`) {
-		return provider
+// begin parses a file, and checks none of its keys.
+func begin(path string) (*reader, *table, *Cluster, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, nil, nil, fmt.Errorf("locate %s: %w", path, err)
 	}
-	return strings.ToLower(strings.TrimSpace(provider))
+	r := &reader{source: source{file: filepath.Clean(path)}, dir: filepath.Dir(abs), faulty: map[string]bool{}}
+	text, problem := readText(path)
+	if problem != nil {
+		r.addAt(*problem)
+		return nil, nil, nil, r.problems
+	}
+	data, ok := r.parse(text)
+	if !ok {
+		return nil, nil, nil, r.problems
+	}
+	return r, value{r: r, data: data}.table(), &Cluster{Path: abs, source: r.source}, nil
+}
+
+// failWith reports an error whose text is a message, "; " and a mend.
+func (v value) failWith(err error) {
+	message, mend, _ := strings.Cut(err.Error(), "; ")
+	v.fail(message, mend)
 }
 
 func (r *reader) readCluster(top *table, c *Cluster) error {
@@ -108,10 +116,13 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.CSI, c.CSIOptions = readCSI(top)
 	c.Files, c.SecretFiles = r.files, r.secretFiles
 	r.reportUnknown()
+	return c.Assets.overrideBundle()
+}
 
+func (a *Assets) overrideBundle() error {
 	if bundle := os.Getenv("SLIPWAY_BUNDLE"); bundle != "" {
 		var err error
-		if c.Assets.Bundle, err = resolve(".", bundle); err != nil {
+		if a.Bundle, err = resolve(".", bundle); err != nil {
 			return fmt.Errorf("$SLIPWAY_BUNDLE: %w; write the whole path", err)
 		}
 	}
@@ -171,13 +182,13 @@ func (v value) stateDir() string {
 	return dir
 }
 
-var registry = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?(:\d{1,5})?(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)
+var registryName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?(:\d{1,5})?(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)
 
 func readAssets(t *table) Assets {
 	a := Assets{Bundle: t.get("bundle").path(), Mirror: t.get("mirror").url()}
 	v := t.get("image_registry")
 	s := v.string()
-	if a.ImageRegistry = strings.TrimSuffix(s, "/"); s != "" && !registry.MatchString(a.ImageRegistry) {
+	if a.ImageRegistry = strings.TrimSuffix(s, "/"); s != "" && !registryName.MatchString(a.ImageRegistry) {
 		v.fail("is not the start of an image's name", `write host[:port][/path] with no scheme, like "registry.example.com/k8s"`)
 	}
 	return a

@@ -53,7 +53,7 @@ func misnamedRegistry(name string, members map[string]any) string {
 	switch {
 	case name == "index.docker.io" || name == "registry-1.docker.io":
 		return `write "docker.io"`
-	case !registry.MatchString(name) || strings.Contains(name, "/") || name != strings.ToLower(name):
+	case !registryName.MatchString(name) || strings.Contains(name, "/") || name != strings.ToLower(name):
 		return `write host[:port] in lower case, with no scheme and no path, as in [registries."registry.example.com:5000"]`
 	}
 	return ""
@@ -67,7 +67,7 @@ func (v value) mirror() string {
 	// The API's root is implied, and other tools want it written out.
 	prefix := strings.TrimSuffix(strings.TrimPrefix(u.Path+"/", "/v2/"), "/")
 	name := strings.TrimSuffix(strings.ToLower(u.Host)+"/"+strings.Trim(prefix, "/"), "/")
-	if !registry.MatchString(name) {
+	if !registryName.MatchString(name) {
 		v.fail("is not the address of a registry", `write it like "https://mirror.example.com", or "https://mirror.example.com/project"`)
 		return ""
 	}

@@ -25,6 +25,7 @@ type Cluster struct {
 	Path string
 	// Provider is a name in lower case, or a path or URL as it was written.
 	Provider string
+	Origin   Origin
 	// StateDir is absolute.
 	StateDir string
 	Protect  bool

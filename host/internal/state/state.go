@@ -25,6 +25,8 @@ type State struct {
 	Format int `json:"format"`
 	// Provider is the name in the plugin's manifest.
 	Provider string `json:"provider"`
+	// Source is the provider as the cluster file last had it, unless that was a built-in one.
+	Source string `json:"source,omitempty"`
 	// Account is the cloud's name for the account that holds the cluster, if it has one.
 	Account string `json:"account,omitempty"`
 	// File is the base name of the cluster file, by which a rename is noticed.

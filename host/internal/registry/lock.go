@@ -1,0 +1,129 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/slipway/slipway/host/internal/atomicfile"
+)
+
+// LockName is the file, beside the cluster files, that records their plugins.
+const LockName = "slipway.lock"
+
+// lockFormat rises only when a release that ignored a new member would grant too much.
+// Every later release reads all earlier formats, of which testdata has a sample each.
+const lockFormat = 1
+
+type lockFile struct {
+	Format int `json:"format"`
+	// Plugins has an [Entry] for each cluster file, by base name. Those of other files are written back untouched.
+	Plugins map[string]json.RawMessage `json:"plugins"`
+}
+
+// Entry is the plugin of one cluster file.
+type Entry struct {
+	// Source is the provider as the cluster file has it.
+	Source  string `json:"source"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Pin
+	// Granted is nil until the user has agreed.
+	Granted *Grant `json:"granted,omitempty"`
+}
+
+// Pin says which bytes a download must have. A local file has none.
+type Pin struct {
+	// Digest is that of the artifact's manifest, if it comes from a registry, and Module that of the .wasm.
+	Digest digest.Digest `json:"digest,omitempty"`
+	Module digest.Digest `json:"module,omitempty"`
+	// Signer is the [Key.Fingerprint] of the key whose signature was verified.
+	Signer string `json:"signer,omitempty"`
+}
+
+// LockPath is where a cluster file's entry is.
+func LockPath(clusterFile string) string { return filepath.Join(filepath.Dir(clusterFile), LockName) }
+
+func damaged(path string, cause any) error {
+	return fmt.Errorf("%s is damaged (%v); restore it from version control, or delete it and run `slipway plugin install`", path, cause)
+}
+
+func readLock(path string) (lockFile, error) {
+	lock := lockFile{Plugins: map[string]json.RawMessage{}}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return lock, nil
+	} else if err != nil {
+		return lock, fmt.Errorf("%w; make it readable", err)
+	}
+	// A later format may have another shape, which is no damage.
+	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &lock)
+	switch {
+	case lock.Format > lockFormat:
+		return lock, fmt.Errorf("%s has format %d, and this Slipway reads up to %d; upgrade Slipway", path, lock.Format, lockFormat)
+	case err != nil:
+		return lock, damaged(path, err)
+	case lock.Format < 1 || lock.Plugins == nil:
+		return lock, damaged(path, "it lacks its format or its plugins")
+	}
+	return lock, nil
+}
+
+// Locked returns a cluster file's entry, which is zero if there is none.
+func Locked(clusterFile string) (entry Entry, err error) {
+	path := LockPath(clusterFile)
+	lock, err := readLock(path)
+	text := lock.Plugins[filepath.Base(clusterFile)]
+	if err != nil || text == nil {
+		return Entry{}, err
+	}
+	if err := json.Unmarshal(text, &entry); err != nil {
+		return Entry{}, damaged(path, err)
+	}
+	ref, err := Parse(entry.Source)
+	switch {
+	case err != nil:
+		return Entry{}, damaged(path, "a source is malformed")
+	case ref.Remote() && !isSHA256(entry.Module), ref.Kind == OCI && !isSHA256(entry.Digest):
+		return Entry{}, damaged(path, "a digest is missing or malformed")
+	case ref.Kind == HTTPS && entry.Module != ref.sum, ref.Kind == OCI && ref.artifact.ValidateReferenceAsDigest() == nil && ref.artifact.Reference != entry.Digest.String():
+		return Entry{}, damaged(path, "a digest is not the one in its source")
+	}
+	return entry, nil
+}
+
+// Record replaces a cluster file's entry.
+func Record(ctx context.Context, clusterFile string, entry Entry) error {
+	path := LockPath(clusterFile)
+	// Installs for two files of one folder take turns, where a folder can be locked.
+	turn := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	if held, _ := turn.TryLockContext(ctx, 20*time.Millisecond); held {
+		defer turn.Close()
+		atomicfile.Sweep(path)
+	}
+	lock, err := readLock(path)
+	if err != nil {
+		return err
+	}
+	lock.Format = lockFormat
+	if lock.Plugins[filepath.Base(clusterFile)], err = json.Marshal(entry); err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(lock, "", "  ")
+	if err == nil {
+		err = atomicfile.Write(path, append(text, '\n'), 0o644)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w; check that you may write to that folder", path, err)
+	}
+	return nil
+}
