@@ -9,7 +9,6 @@ import (
 	"strings"
 )
 
-// In these lists a final "*" stands for any ending.
 var (
 	// azureClosed are providers and types of resource that hold secrets, or that carry other requests.
 	azureClosed = []string{

@@ -13,7 +13,6 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// In these lists a final "*" stands for any ending.
 var (
 	// kubeClosed are resources that make or hold credentials, or tell whose a token is.
 	kubeClosed = []string{

@@ -117,7 +117,7 @@ var idleFaults = []string{
 var (
 	// To a session that has ended, the property collector answers 200, with this in place of each property.
 	missingLogin = regexp.MustCompile(`<missingSet\b[^>]*>\s*<path>[^<]*</path>\s*<fault\b[^>]*>\s*<fault\b[^>]*type="NotAuthenticated"`)
-	guestSecret  = regexp.MustCompile(`(?i)(<key>guestinfo\.[^<]*(?:userdata|vendordata|config\.data|password)</key>\s*<value\b[^>/]*(?:/[^>][^>/]*)*>)[^<]+`)
+	guestSecret  = regexp.MustCompile(`(?i)(<key>guestinfo\.[^<]*(?:userdata|vendordata|config\.data|ovfEnv|password)</key>\s*<value\b[^>/]*(?:/[^>][^>/]*)*>)[^<]+`)
 )
 
 func reviewVSphere(r *request, got *reply, body []byte) ([]byte, error) {

@@ -7,7 +7,7 @@ import (
 	"crypto/rsa"
 	_ "crypto/sha1" //nolint:gosec // for HMAC, which some clouds want with it
 	"crypto/sha256"
-	_ "crypto/sha512"
+	_ "crypto/sha512" // for crypto.SHA512
 	"encoding/base64"
 	"encoding/hex"
 	"net/http"

@@ -60,6 +60,12 @@ type soapReply struct {
 	} `xml:"Body>Fault>detail"`
 }
 
+// answer is a reply that has been read and closed.
+type answer struct {
+	*http.Response
+	body []byte
+}
+
 func (v *vcenter) failure(mend, format string, args ...any) *abi.Error {
 	return &abi.Error{Class: abi.ErrorFatal, Message: "logging in at " + v.base + ": " + fmt.Sprintf(format, args...), Mend: mend}
 }
@@ -71,10 +77,10 @@ func (v *vcenter) passing(mend, format string, args ...any) *abi.Error {
 }
 
 // send returns any reply but one that tells of an outage. A SOAP fault is a 500.
-func (v *vcenter) send(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, []byte, *abi.Error) {
+func (v *vcenter) send(ctx context.Context, method, path string, header http.Header, body []byte) (*answer, *abi.Error) {
 	req, err := http.NewRequestWithContext(ctx, method, v.base+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, nil, v.failure("correct the vCenter's address", "%v", err)
+		return nil, v.failure("correct the vCenter's address", "%v", err)
 	}
 	req.Header = header
 	req.Header.Set("User-Agent", "slipway")
@@ -84,17 +90,17 @@ func (v *vcenter) send(ctx context.Context, method, path string, header http.Hea
 		_ = resp.Body.Close() // it has been read
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, nil, v.failure("name the vCenter's CA in GOVC_TLS_CA_CERTS, or its thumbprint in GOVC_TLS_KNOWN_HOSTS", "%v", untrusted)
+		return nil, v.failure("name the vCenter's CA in GOVC_TLS_CA_CERTS, or its thumbprint in GOVC_TLS_KNOWN_HOSTS", "%v", untrusted)
 	} else if err != nil {
-		return nil, nil, v.passing("check the vCenter's address", "%v", err)
+		return nil, v.passing("check the vCenter's address", "%v", err)
 	}
 	if status := resp.StatusCode; status > http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
-		return nil, nil, v.passing("", "status %d", status)
+		return nil, v.passing("", "status %d", status)
 	}
-	return resp, body, nil
+	return &answer{resp, body}, nil
 }
 
-func (v *vcenter) call(ctx context.Context, method, kind, object string, header http.Header) (*http.Response, *soapReply, *abi.Error) {
+func (v *vcenter) call(ctx context.Context, method, kind, object string, header http.Header) (*answer, *soapReply, *abi.Error) {
 	call := soapCall{XMLName: xml.Name{Space: "urn:vim25", Local: method}}
 	call.This.Type, call.This.Value = kind, object
 	if method == "Login" {
@@ -102,13 +108,13 @@ func (v *vcenter) call(ctx context.Context, method, kind, object string, header 
 	}
 	inner, _ := xml.Marshal(call) // strings cannot fail
 	header.Set("Content-Type", `text/xml; charset="utf-8"`)
-	resp, body, failure := v.send(ctx, http.MethodPost, "/sdk", header,
+	resp, failure := v.send(ctx, http.MethodPost, "/sdk", header,
 		fmt.Appendf(nil, `%s<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/"><Body>%s</Body></Envelope>`, xml.Header, inner))
 	if failure != nil {
 		return nil, nil, failure
 	}
 	reply := new(soapReply)
-	malformed := xml.Unmarshal(body, reply) != nil
+	malformed := xml.Unmarshal(resp.body, reply) != nil
 	switch detail := reply.Detail.XML; {
 	case strings.Contains(detail, "InvalidLogin"):
 		return nil, nil, v.failure(checkAccount, "%.300s", cmp.Or(reply.Fault, "the login is refused"))
@@ -123,7 +129,7 @@ func (v *vcenter) call(ctx context.Context, method, kind, object string, header 
 }
 
 // stranger quotes nothing, since a reply may quote the request.
-func (v *vcenter) stranger(resp *http.Response) *abi.Error {
+func (v *vcenter) stranger(resp *answer) *abi.Error {
 	return v.failure("correct the vCenter's address", "%s does not answer as a vCenter does (status %d)", resp.Request.URL.Path, resp.StatusCode)
 }
 
@@ -163,7 +169,7 @@ func (v *vcenter) logInSOAP(ctx context.Context, content *serviceContent, found 
 
 func (v *vcenter) logInREST(ctx context.Context, found func(...string)) (*restSession, *abi.Error) {
 	for _, path := range restSessions {
-		resp, body, failure := v.send(ctx, http.MethodPost, path, http.Header{"Authorization": {"Basic " + v.basic()}}, nil)
+		resp, failure := v.send(ctx, http.MethodPost, path, http.Header{"Authorization": {"Basic " + v.basic()}}, nil)
 		var id struct{ Value string }
 		switch {
 		case failure != nil:
@@ -174,7 +180,7 @@ func (v *vcenter) logInREST(ctx context.Context, found func(...string)) (*restSe
 			return nil, v.failure(checkAccount, "its REST API refuses the login (status %d)", resp.StatusCode)
 		case resp.StatusCode == http.StatusInternalServerError:
 			return nil, v.passing("", "status 500")
-		case resp.StatusCode/100 != 2 || json.Unmarshal(body, &id) != nil && json.Unmarshal(body, &id.Value) != nil || id.Value == "":
+		case resp.StatusCode/100 != 2 || json.Unmarshal(resp.body, &id) != nil && json.Unmarshal(resp.body, &id.Value) != nil || id.Value == "":
 			return nil, v.stranger(resp)
 		}
 		found(id.Value)
@@ -192,5 +198,5 @@ func (v *vcenter) logOutSOAP(ctx context.Context, content *serviceContent, cooki
 }
 
 func (v *vcenter) logOutREST(ctx context.Context, session *restSession) {
-	_, _, _ = v.send(ctx, http.MethodDelete, session.path, http.Header{restHeader: {session.id}}, nil)
+	_, _ = v.send(ctx, http.MethodDelete, session.path, http.Header{restHeader: {session.id}}, nil)
 }
