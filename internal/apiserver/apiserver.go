@@ -163,7 +163,8 @@ func run(t testing.TB, dir, name string, args ...string) <-chan struct{} {
 	check(t, err)
 	defer log.Close()
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + dir}, log, log
+	// Collecting less often trades a little memory for processor time.
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"HOME=" + dir, "GOGC=300"}, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(t, cmd.Start())
 	ended := make(chan struct{})

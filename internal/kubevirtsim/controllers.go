@@ -108,12 +108,12 @@ func (n *Namespace) start(m machine) (summary string, conditions []Object, err e
 	if err := n.Do("GET", path, nil, nil); !isMissing(err) {
 		return "Running", nil, err
 	}
-	if n.current().FullNamespace {
+	g := m.guest()
+	if g.Domain.Memory["guest"] == n.current().TooLarge {
 		n.touch(Machines, m.Metadata.Name)
 		const message = `failed to create virtual machine pod: pods "virt-launcher" is forbidden: exceeded quota: memory`
 		return "Starting", []Object{{"type": "Synchronized", "status": "False", "reason": "FailedCreate", "message": message}}, nil
 	}
-	g := m.guest()
 	for _, volume := range g.Volumes {
 		if secret := volume.CloudInitNoCloud.SecretRef.Name; secret != "" {
 			if err := n.Do("GET", n.Path(Secrets)+"/"+secret, nil, nil); err != nil {

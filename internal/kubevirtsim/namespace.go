@@ -42,8 +42,8 @@ type Conditions struct {
 	Expire bool
 	// Withdrawn is an instance type that is gone, as this namespace sees it.
 	Withdrawn string
-	// FullNamespace has the namespace's quota refuse every VM's pod.
-	FullNamespace bool
+	// TooLarge is an amount of memory, such as "64Gi", for which a quota refuses a VM's pod.
+	TooLarge string
 }
 
 // Namespace is one test's part of the infrastructure. As a handler it is the API

@@ -99,6 +99,7 @@ var manifest = abi.Manifest{
 namespace = "slipway" # of the infrastructure cluster, where it must exist
 # The way there comes from KUBEVIRT_KUBECONFIG, from kubectl's own settings, or from a file.
 # The CCM is given it too, so use an account that has rights in this namespace only.
+# On most pod networks a VM that restarts gets a new address, and must be replaced: see docs/kubevirt.md.
 # kubeconfig = "~/.kube/infrastructure"
 # storage_class = "fast"
 # If that cluster has no load balancers, say where you reach its node ports.

@@ -30,7 +30,8 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	front := serviceFor(cluster, abi.RoleControlPlane, apiPort, cluster.API.From, cluster.API.LoadBalancer != abi.LoadBalancerInternal)
 	m.Tasks = append(m.Tasks, apiService.Task(apiTask(cluster), front))
 
-	bastion, workers := hasRole(req.Pools, abi.RoleBastion), hasRole(req.Pools, abi.RoleWorker)
+	bastion := sdk.HasBastion(req.Pools)
+	workers := slices.ContainsFunc(req.Pools, func(pool abi.Pool) bool { return pool.Role == abi.RoleWorker && pool.Count > 0 })
 	for i, pool := range req.Pools {
 		settings, err := settle(pool, pins)
 		if err != nil {
@@ -71,10 +72,6 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 		csi.Pin(cluster, pins)
 	}
 	return m, nil
-}
-
-func hasRole(pools []abi.Pool, role abi.Role) bool {
-	return slices.ContainsFunc(pools, func(pool abi.Pool) bool { return pool.Role == role && pool.Count > 0 })
 }
 
 // isExposed reports whether the machines of a role have Services for SSH.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -69,11 +68,12 @@ func (s service) result(cluster abi.Cluster) result {
 	return result{Outputs: s.outputs(cluster)}
 }
 
+// hostPort also takes a load balancer's IPv6 address.
 func hostPort(host string, port int) string {
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}
-	return host + ":" + strconv.Itoa(port)
+	return sdk.HostPort(host, port)
 }
 
 type serviceSpec struct {

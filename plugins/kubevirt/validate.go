@@ -41,7 +41,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	for _, pool := range req.Pools {
 		p.checkPool(pool)
 	}
-	p.checkAccess(cluster, cloud.NodePortAddress, !cluster.Network.Private || hasRole(req.Pools, abi.RoleBastion))
+	p.checkAccess(cluster, cloud.NodePortAddress, !cluster.Network.Private || sdk.HasBastion(req.Pools))
 	return p.Problems
 }
 
