@@ -80,14 +80,14 @@ func (n *Namespace) answer(r *http.Request, kind, name string, body []byte) (int
 	// It does not have the client's context, since a write lands although its sender is killed.
 	request, err := http.NewRequest(r.Method, n.URL+target.RequestURI(), bytes.NewReader(body))
 	if err == nil {
-		var reply *http.Response
+		var reply response
 		request.Header = r.Header.Clone()
 		request.Header.Del("Accept-Encoding")
-		if reply, body, err = exchange(n.anonymous, request); err == nil {
-			for _, warning := range reply.Header.Values("Warning") {
+		if reply, err = exchange(n.anonymous, request); err == nil {
+			for _, warning := range reply.warnings {
 				n.violate("%s %s: %s", r.Method, r.URL.Path, warning)
 			}
-			return reply.StatusCode, body
+			return reply.status, reply.body
 		}
 	}
 	n.violate("%v", err)

@@ -172,24 +172,31 @@ func (i *Infrastructure) Do(method, path string, body, out any) error {
 	if request.Header.Set("Content-Type", "application/json"); method == "PATCH" {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	reply, data, err := exchange(i.admin, request)
+	reply, err := exchange(i.admin, request)
 	switch {
 	case err != nil:
 		return err
-	case reply.StatusCode/100 != 2:
-		return fmt.Errorf("%s %s: %w", method, path, refusal{reply.StatusCode, string(bytes.TrimSpace(data))})
+	case reply.status/100 != 2:
+		return fmt.Errorf("%s %s: %w", method, path, refusal{reply.status, string(bytes.TrimSpace(reply.body))})
 	case out == nil:
 		return nil
 	}
-	return json.Unmarshal(data, out)
+	return json.Unmarshal(reply.body, out)
 }
 
-func exchange(client *http.Client, request *http.Request) (*http.Response, []byte, error) {
+// response is a reply that has been read to its end.
+type response struct {
+	status   int
+	warnings []string
+	body     []byte
+}
+
+func exchange(client *http.Client, request *http.Request) (response, error) {
 	reply, err := client.Do(request)
 	if err != nil {
-		return nil, nil, err
+		return response{}, err
 	}
 	defer reply.Body.Close()
-	data, err := io.ReadAll(reply.Body)
-	return reply, data, err
+	body, err := io.ReadAll(reply.Body)
+	return response{reply.StatusCode, reply.Header.Values("Warning"), body}, err
 }
