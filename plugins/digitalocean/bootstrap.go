@@ -53,5 +53,5 @@ func (o outputs) address(what string, private bool, port int) (string, error) {
 	if ip == "" {
 		return "", sdk.Fatal("look at it in the control panel, and run the command again once it has one", "%s has no %s address", what, side)
 	}
-	return fmt.Sprintf("%s:%d", ip, port), nil
+	return sdk.HostPort(ip, port), nil
 }

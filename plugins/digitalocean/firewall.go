@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/slipway/slipway/abi"
@@ -56,14 +55,11 @@ var firewall = sdk.Kind[firewallSpec, outputs]{
 // request is the whole firewall, with all that others have put in it.
 func (f apiFirewall) request(want firewallSpec, unwanted []opening) object {
 	rules := f.merged(want.Rules, unwanted)
+	appliesTo, _ := sdk.Merge(nil, "", f.Tags, want.Tags)
 	return object{
-		"name": f.Name, "droplet_ids": f.Droplets, "tags": union(f.Tags, want.Tags),
+		"name": f.Name, "droplet_ids": f.Droplets, "tags": appliesTo,
 		"inbound_rules": forRequest(rules.In), "outbound_rules": forRequest(rules.Out),
 	}
-}
-
-func union(have, more []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(have, more))))
 }
 
 // deleteFirewall looks first, since DigitalOcean would leave its droplets open to all.

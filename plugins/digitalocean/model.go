@@ -24,7 +24,7 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	if err != nil {
 		return abi.ModelResponse{}, err
 	}
-	b := &builder{catalog{pins, cluster, cloud.Region}, abi.ModelResponse{Pins: pins.New, Account: cmp.Or(account.Team.UUID, account.UUID)}, hasBastion(req.Pools)}
+	b := &builder{catalog{pins, cluster, cloud.Region}, abi.ModelResponse{Pins: pins.New, Account: cmp.Or(account.Team.UUID, account.UUID)}, sdk.HasBastion(req.Pools)}
 	if err := b.once("region", b.checkRegion); err != nil {
 		return abi.ModelResponse{}, err
 	}
@@ -51,19 +51,8 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	return b.ModelResponse, nil
 }
 
-func hasBastion(pools []abi.Pool) bool {
-	return slices.ContainsFunc(pools, func(pool abi.Pool) bool { return pool.Role == abi.RoleBastion })
-}
-
 func hasOwnGateway(cluster abi.Cluster) bool {
 	return cluster.Network.Private && !usesExistingVPC(cluster)
-}
-
-func nodeRange(cluster abi.Cluster) string {
-	if len(cluster.Network.Nodes) != 1 {
-		return ""
-	}
-	return cluster.Network.Nodes[0]
 }
 
 // add adds a task unless another pool already has.
@@ -86,7 +75,7 @@ func (b *builder) addVPC() error {
 		_, err := b.Choose(pinVPC, b.existingVPC)
 		return err
 	}
-	b.add(vpc.Task(name, vpcSpec{b.region, nodeRange(b.cluster)}))
+	b.add(vpc.Task(name, vpcSpec{b.region, sdk.NodeRange(b.cluster)}))
 	if hasOwnGateway(b.cluster) {
 		b.add(natGateway.Task(name, gatewaySpec{b.region, idOf(vpc.Ref(name))}))
 	}
@@ -98,7 +87,7 @@ func (b *builder) addVPC() error {
 		if lacksDefault(all, b.region) {
 			sdk.Logf(abi.LogWarn, "the team has no VPC in %s, and a region's first can never be deleted; so the empty VPC %s is made first, and stays", b.region, defaultVPC(b.region))
 		}
-		_, err = freeRange(nodeRange(b.cluster), all)
+		_, err = freeRange(sdk.NodeRange(b.cluster), all)
 		return err
 	})
 }
@@ -112,7 +101,7 @@ func (b *builder) existingVPC() (string, error) {
 		return "", cmp.Or(err, sdk.Fatal("check cloud.vpc and the token's team", "the team has no VPC %q", name))
 	}
 	v := all[i]
-	nodes, _ := netip.ParsePrefix(nodeRange(b.cluster)) // the host has checked it
+	nodes, _ := netip.ParsePrefix(sdk.NodeRange(b.cluster)) // the host has checked it
 	switch has, _ := netip.ParsePrefix(v.Range); {
 	case v.Region != b.region:
 		return "", sdk.Fatal("set cloud.region to "+v.Region, "the VPC %q is not in %s", name, b.region)

@@ -36,7 +36,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	p.AddIf(nodes > 1 && cluster.API.LoadBalancer == abi.LoadBalancerNone, "cloud.load_balancer_nodes", "the cluster has no load balancer", "remove this key")
 	p.checkTags(cluster.Tags)
 	p.checkRange(cluster, machines)
-	p.checkAccess(cluster, hasBastion(req.Pools))
+	p.checkAccess(cluster, sdk.HasBastion(req.Pools))
 	return p.Problems
 }
 
@@ -56,7 +56,7 @@ func (p *problems) checkTags(tags map[string]string) {
 
 func (p *problems) checkRange(cluster abi.Cluster, machines int) {
 	const key = "network.nodes"
-	nodes, _ := netip.ParsePrefix(nodeRange(cluster))
+	nodes, _ := netip.ParsePrefix(sdk.NodeRange(cluster))
 	if !slices.ContainsFunc([]string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}, func(text string) bool {
 		private := netip.MustParsePrefix(text)
 		return private.Overlaps(nodes) && private.Bits() <= nodes.Bits()

@@ -57,7 +57,7 @@ type accountWrite = sdk.Write[accountSpec, outputs]
 
 var serviceAccount = sdk.Kind[accountSpec, outputs]{
 	Name: "service_account", Uses: []string{customRole.Name},
-	Fields:  slices.Concat(updated(abi.CompareValue, "disabled"), updated(abi.CompareSharedSet, "roles", "ownRoles")),
+	Fields:  slices.Concat(sdk.Updated(abi.CompareValue, "disabled"), sdk.Updated(abi.CompareSharedSet, "roles", "ownRoles")),
 	Observe: observeAccounts,
 	Create:  createAccount,
 	Update:  updateAccount,
@@ -78,7 +78,7 @@ func observeAccounts(cluster abi.Cluster, cursor string) (p sdk.Page[accountSpec
 	url := withQuery(accountsOf(cluster), map[string]string{"pageSize": "100", "pageToken": cursor})
 	found, p.Next, err = sdk.List[apiAccount](iam, url, "accounts", "nextPageToken")
 	for _, account := range found {
-		owner, ok := describedOwner(cluster, account.Description)
+		owner, ok := sdk.ClassifyMark(cluster, account.Description)
 		if !ok || account.Email != accountEmail(abi.Cluster{ID: owner.ClusterID, Cloud: cluster.Cloud}) {
 			continue
 		}
@@ -102,13 +102,13 @@ func observeAccounts(cluster abi.Cluster, cursor string) (p sdk.Page[accountSpec
 }
 
 func createAccount(w accountWrite) (result, error) {
-	about := object{"displayName": "Control plane of the cluster " + w.Cluster.Name, "description": description(w.Cluster, w.Name)}
+	about := object{"displayName": "Control plane of the cluster " + w.Cluster.Name, "description": sdk.Mark(w.Cluster, w.Name)}
 	err := iam.JSON("POST", accountsOf(w.Cluster), object{"accountId": accountID(w.Cluster), "serviceAccount": about}, nil)
 	if sdk.Status(err) == statusConflict {
 		found, unread := find[apiAccount](iam, accountOf(w.Cluster).path)
 		if found == nil {
 			return result{}, cmp.Or(unread, sdk.Retry("%v", err))
-		} else if owner, _ := describedOwner(w.Cluster, found.Description); owner.Class != abi.ClassManaged {
+		} else if owner, _ := sdk.ClassifyMark(w.Cluster, found.Description); owner.Class != abi.ClassManaged {
 			return result{}, nameTaken(w.Cluster, w.Name, found.Email)
 		}
 	} else if err != nil {

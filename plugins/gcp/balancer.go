@@ -47,7 +47,7 @@ type healthCheckSpec struct {
 }
 
 var healthCheck = managed[healthCheckSpec]{from: healthChecks}.kind(sdk.Kind[healthCheckSpec, outputs]{
-	Name: "health_check", Fields: slices.Concat(createOnly("type"), updated(abi.CompareValue, "httpsHealthCheck")),
+	Name: "health_check", Fields: slices.Concat(createOnly("type"), sdk.Updated(abi.CompareValue, "httpsHealthCheck")),
 })
 
 type endpointGroupSpec struct {
@@ -78,7 +78,7 @@ type backend struct {
 
 var backendService = managed[backendServiceSpec]{from: backendServices}.kind(sdk.Kind[backendServiceSpec, outputs]{
 	Name: "backend_service", Uses: []string{healthCheck.Name, endpointGroup.Name},
-	Fields: slices.Concat(createOnly("loadBalancingScheme", "protocol", "network"), updated(abi.CompareSet, "healthChecks", "backends")),
+	Fields: slices.Concat(createOnly("loadBalancingScheme", "protocol", "network"), sdk.Updated(abi.CompareSet, "healthChecks", "backends")),
 })
 
 type forwardingRuleSpec struct {

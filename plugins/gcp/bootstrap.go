@@ -2,14 +2,11 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
-
-func hostPort(host string, port int) string { return fmt.Sprintf("%s:%d", host, port) }
 
 // reach gives the address at which Slipway connects to an instance.
 func (o outputs) reach(name string, private bool, port int) (string, error) {
@@ -19,7 +16,7 @@ func (o outputs) reach(name string, private bool, port int) (string, error) {
 	if o.Public == "" {
 		return "", sdk.Fatal("check that it runs and has an external address, and apply again", "the instance %s has no address to reach it at", name)
 	}
-	return hostPort(o.Public, port), nil
+	return sdk.HostPort(o.Public, port), nil
 }
 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
@@ -46,7 +43,7 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 		if e.Private = cluster.API.LoadBalancer == abi.LoadBalancerInternal; !e.Private {
 			outer, missing = address.Outputs(req.Resources, balancerName(cluster, external))
 		}
-		e.External, e.Internal = hostPort(outer.IP, apiPort), hostPort(inner.IP, apiPort)
+		e.External, e.Internal = sdk.HostPort(outer.IP, apiPort), sdk.HostPort(inner.IP, apiPort)
 		return e, cmp.Or(err, missing)
 	}
 	i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == instance.Name })
@@ -55,7 +52,7 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 	}
 	name := req.Resources[i].Name
 	out, err := instance.Outputs(req.Resources, name)
-	if e.Private, e.Internal = cluster.Network.Private, hostPort(out.IP, apiPort); err == nil {
+	if e.Private, e.Internal = cluster.Network.Private, sdk.HostPort(out.IP, apiPort); err == nil {
 		e.External, err = out.reach(name, e.Private, apiPort)
 	}
 	return e, err

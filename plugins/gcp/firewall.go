@@ -35,8 +35,8 @@ type allowed struct {
 
 var firewall = managed[firewallSpec]{from: firewalls}.kind(sdk.Kind[firewallSpec, outputs]{
 	Name: "firewall", Uses: []string{network.Name},
-	Fields: slices.Concat(createOnly("network"), updated(abi.CompareSharedSet, "sourceRanges"),
-		updated(abi.CompareSet, "allowed", "sourceTags", "targetTags"), updated(abi.CompareValue, "disabled")),
+	Fields: slices.Concat(createOnly("network"), sdk.Updated(abi.CompareSharedSet, "sourceRanges"),
+		sdk.Updated(abi.CompareSet, "allowed", "sourceTags", "targetTags"), sdk.Updated(abi.CompareValue, "disabled")),
 })
 
 func tcp(ports ...int) (all []allowed) {

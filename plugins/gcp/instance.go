@@ -49,7 +49,7 @@ var instance = managed[instanceSpec]{
 	Fields: slices.Concat(
 		createOnly("zone", "image", "diskSizeGb", "diskType", "subnetwork", "public", "natIP", "serviceAccount"),
 		sdk.Fields(abi.ChangeReplace, "machineType"),
-		updated(abi.CompareSharedSet, labelsField.Name, "networkTags"), updated(abi.CompareValue, "running")),
+		sdk.Updated(abi.CompareSharedSet, labelsField.Name, "networkTags"), sdk.Updated(abi.CompareValue, "running")),
 })
 
 func stopped(status string) bool {
@@ -120,9 +120,9 @@ func relabelBootDisk(w instanceWrite, now resource[instanceSpec]) (*request, err
 }
 
 func retag(w instanceWrite, now resource[instanceSpec]) (*request, error) {
-	tags, err := merge(w.Changes, "networkTags", now.Spec.Tags, w.Spec.Tags)
-	if err != nil || slices.Equal(tags, slices.Sorted(slices.Values(now.Spec.Tags))) {
-		return nil, err
+	tags, changed := sdk.Merge(w.Changes, "networkTags", now.Spec.Tags, w.Spec.Tags)
+	if !changed {
+		return nil, nil
 	}
 	return &request{"POST", pathOf(now.Link) + "/setTags", object{"items": tags, "fingerprint": now.TagsFingerprint}}, nil
 }

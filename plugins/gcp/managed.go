@@ -106,7 +106,7 @@ func (m managed[S]) create(w sdk.Write[S, outputs]) (_ result, err error) {
 			return result{}, err
 		}
 	}
-	maps.Copy(body, sdk.Encode(object{"name": name, "description": description(w.Cluster, w.Name)}))
+	maps.Copy(body, sdk.Encode(object{"name": name, "description": sdk.Mark(w.Cluster, w.Name)}))
 	dir := m.from.in(configOf(w.Cluster), zone)
 	pending, err := try(w, request{"POST", dir, body}, dir+"/"+name)
 	if sdk.Status(err) != statusConflict {
@@ -153,11 +153,7 @@ func patch[S any](fields []abi.Field) step[S] {
 			if field.Compare == abi.CompareSharedSet {
 				var wanted, current []string
 				_, _ = json.Unmarshal(want[field.Name], &wanted), json.Unmarshal(have[field.Name], &current) // either may be absent
-				merged, err := merge(w.Changes, field.Name, current, wanted)
-				if err != nil {
-					return nil, err
-				}
-				body[field.Name] = merged
+				body[field.Name], _ = sdk.Merge(w.Changes, field.Name, current, wanted)
 			}
 		}
 		if len(body) == 0 {
@@ -170,15 +166,6 @@ func patch[S any](fields []abi.Field) step[S] {
 		body["name"] = now.Name
 		return &request{"PATCH", pathOf(now.Link), body}, nil
 	}
-}
-
-// merge returns a shared set as it should be after an update, in order.
-func merge(changes []abi.FieldChange, field string, current, wanted []string) ([]string, error) {
-	unwanted, err := sdk.Unwanted[string](changes, field)
-	merged := slices.DeleteFunc(append([]string{}, current...), func(entry string) bool { return slices.Contains(unwanted, entry) })
-	merged = append(merged, wanted...)
-	slices.Sort(merged)
-	return slices.Compact(merged), err
 }
 
 func relabel[S any](w sdk.Write[S, outputs], now resource[S]) (*request, error) {
@@ -194,11 +181,3 @@ func relabel[S any](w sdk.Write[S, outputs], now resource[S]) (*request, error) 
 }
 
 func createOnly(names ...string) []abi.Field { return sdk.Fields(abi.ChangeCreateOnly, names...) }
-
-func updated(compare abi.CompareMode, names ...string) []abi.Field {
-	fields := sdk.Fields(abi.ChangeUpdate, names...)
-	for i := range fields {
-		fields[i].Compare = compare
-	}
-	return fields
-}

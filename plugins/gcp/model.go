@@ -31,8 +31,7 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	if err != nil {
 		return abi.ModelResponse{}, err
 	}
-	bastion := slices.ContainsFunc(req.Pools, func(pool abi.Pool) bool { return pool.Role == abi.RoleBastion })
-	for _, rule := range firewallTasks(cluster, b.network, bastion) {
+	for _, rule := range firewallTasks(cluster, b.network, sdk.HasBastion(req.Pools)) {
 		b.addFirst(rule)
 	}
 	balanced := slices.Clone(zones)

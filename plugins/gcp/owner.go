@@ -1,27 +1,12 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
 
 // Most kinds take no labels, and others only in a second request. But every kind
 // takes a description as it is made, so that is where a resource says whose it is.
-
-func description(cluster abi.Cluster, task string) string {
-	return sdk.LabelCluster + "=" + cluster.Name + " " + sdk.LabelID + "=" + cluster.ID + " " + sdk.LabelTask + "=" + task
-}
-
-func describedOwner(cluster abi.Cluster, description string) (sdk.Owner, bool) {
-	marks := map[string]string{}
-	for word := range strings.FieldsSeq(description) {
-		key, value, _ := strings.Cut(word, "=")
-		marks[key] = value
-	}
-	return sdk.Classify(cluster, marks)
-}
 
 // cloudName is that of a task's resource. Names are unique in a project, where another
 // cluster may have this one's. A machine's has random letters already.
@@ -35,7 +20,7 @@ func (c collection) cloudName(task, clusterID string) string {
 // owner also asks for the right name, since the Console copies a description into a
 // resource that is made like another.
 func (c collection) owner(cluster abi.Cluster, h head) (sdk.Owner, bool) {
-	owner, ok := describedOwner(cluster, h.Description)
+	owner, ok := sdk.ClassifyMark(cluster, h.Description)
 	return owner, ok && h.Name == c.cloudName(owner.Name, owner.ClusterID)
 }
 
@@ -48,7 +33,7 @@ func (c collection) owns(cluster abi.Cluster, h head) bool {
 func namedLike(cluster abi.Cluster) string { return cluster.Name + "-.*" }
 
 func nameTaken(cluster abi.Cluster, task, name string) error {
-	return sdk.Fatal(`if it is this cluster's, give it back the description "`+description(cluster, task)+`"; if not, delete it`,
+	return sdk.Fatal(`if it is this cluster's, give it back the description "`+sdk.Mark(cluster, task)+`"; if not, delete it`,
 		"the name %s is taken by something that does not say that it is this cluster's", name)
 }
 

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
@@ -33,7 +31,7 @@ func findRole(cluster abi.Cluster) (*apiRole, error) {
 
 // customRole is known by the cluster's ID in its own.
 var customRole = sdk.Kind[roleSpec, outputs]{
-	Name: "role", Fields: updated(abi.CompareSharedSet, "includedPermissions"),
+	Name: "role", Fields: sdk.Updated(abi.CompareSharedSet, "includedPermissions"),
 	Observe: func(cluster abi.Cluster, _ string) (p sdk.Page[roleSpec, outputs], err error) {
 		role, err := findRole(cluster)
 		if role != nil && !role.Deleted {
@@ -59,7 +57,7 @@ func writeRole(w sdk.Write[roleSpec, outputs]) (result, error) {
 	case err != nil:
 	case role == nil:
 		err = iam.JSON("POST", projectOf(w.Cluster).path+"/roles", object{"roleId": roleID(w.Cluster), "role": object{
-			"title": "Disks of the cluster " + w.Cluster.Name, "description": description(w.Cluster, w.Name),
+			"title": "Disks of the cluster " + w.Cluster.Name, "description": sdk.Mark(w.Cluster, w.Name),
 			"stage": "GA", "includedPermissions": w.Spec.Permissions,
 		}}, nil)
 		if sdk.Status(err) == statusConflict {
@@ -68,9 +66,7 @@ func writeRole(w sdk.Write[roleSpec, outputs]) (result, error) {
 	case role.Deleted: // its ID stays taken for weeks
 		err = iam.JSON("POST", at+":undelete", object{"etag": role.Etag}, nil)
 	default:
-		var merged []string
-		merged, err = merge(w.Changes, "includedPermissions", role.Permissions, w.Spec.Permissions)
-		if err == nil && !slices.Equal(merged, slices.Sorted(slices.Values(role.Permissions))) {
+		if merged, changed := sdk.Merge(w.Changes, "includedPermissions", role.Permissions, w.Spec.Permissions); changed {
 			err = iam.JSON("PATCH", at+"?updateMask=includedPermissions", object{"includedPermissions": merged, "etag": role.Etag}, nil)
 		}
 	}

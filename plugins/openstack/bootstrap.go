@@ -11,8 +11,6 @@ import (
 
 const sshPort = 22
 
-func hostPort(host string, port int) string { return fmt.Sprintf("%s:%d", host, port) }
-
 // addressesOf returns a machine's address for Slipway, and that for the nodes.
 func addressesOf(resources []abi.Resource, machine string, hidden bool) (outer, inner string, err error) {
 	fixed, err := port.Outputs(resources, machine+portSuffix)
@@ -31,7 +29,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	made, missing := server.Outputs(req.Resources, machine.Name)
 	outer, inner, err := addressesOf(req.Resources, machine.Name, req.Cluster.Network.Private && machine.Role != abi.RoleBastion)
 	return abi.BootstrapResponse{
-		SSH:      abi.SSH{Address: hostPort(outer, sshPort), User: cmp.Or(poolConfigOf(machine.Settings).User, "root")},
+		SSH:      abi.SSH{Address: sdk.HostPort(outer, sshPort), User: cmp.Or(poolConfigOf(machine.Settings).User, "root")},
 		NodeName: machine.Name, NodeIP: inner, ProviderID: "openstack:///" + made.ID,
 		// A port drops what has another address than its own.
 		Tunnel: true,
@@ -54,6 +52,6 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 	} else {
 		err = fmt.Errorf("the cluster %s has neither a load balancer nor a control plane", cluster.Name)
 	}
-	e.External, e.Internal = hostPort(outer, kubePort), hostPort(inner, kubePort)
+	e.External, e.Internal = sdk.HostPort(outer, kubePort), sdk.HostPort(inner, kubePort)
 	return e, err
 }

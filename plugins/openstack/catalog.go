@@ -81,8 +81,8 @@ func (c catalog) usersSubnet() (subnetID, networkID string, err error) {
 	subnetID, err = c.pins.Choose(pinSubnet, func() (string, error) {
 		name := configOf(c.cluster).Subnet
 		s, err := only(subnets, url.Values{}, "subnet", "cloud.subnet", name)
-		if err == nil && s.Range != nodeRange(c.cluster) {
-			err = sdk.Fatal(fmt.Sprintf("set network.nodes to %q", s.Range), "the subnet %q does not have the range %s", name, nodeRange(c.cluster))
+		if err == nil && s.Range != sdk.NodeRange(c.cluster) {
+			err = sdk.Fatal(fmt.Sprintf("set network.nodes to %q", s.Range), "the subnet %q does not have the range %s", name, sdk.NodeRange(c.cluster))
 		}
 		c.pins.New[pinNetwork] = s.Network
 		return s.ID, err

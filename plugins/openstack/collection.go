@@ -32,21 +32,10 @@ type byID struct {
 	ID string `json:"id"`
 }
 
-// mark is the description by which a resource is known again. Names may repeat,
-// and Neutron takes tags only in a second request, but a description comes with the first.
-func mark(cluster abi.Cluster, task string) string {
-	return fmt.Sprintf("%s=%s %s=%s %s=%s", sdk.LabelCluster, cluster.Name, sdk.LabelID, cluster.ID, sdk.LabelTask, task)
-}
-
+// owner goes by the description. Names may repeat, and Neutron takes tags only in a
+// second request, but a description comes with the first.
 func (h head) owner(cluster abi.Cluster) (sdk.Owner, bool) {
-	labels := map[string]string{}
-	for word := range strings.FieldsSeq(h.Description) {
-		key, value, _ := strings.Cut(word, "=")
-		labels[key] = value
-	}
-	owner, ok := sdk.Classify(cluster, labels)
-	// What only quotes a mark, as a backup's description may, does not have it.
-	return owner, ok && owner.Name != "" && strings.HasPrefix(h.Description, sdk.LabelCluster+"=")
+	return sdk.ClassifyMark(cluster, h.Description)
 }
 
 func (h head) belongsTo(cluster abi.Cluster) bool {

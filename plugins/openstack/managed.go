@@ -40,19 +40,7 @@ func tagsOf(cluster abi.Cluster) []string {
 	return tags
 }
 
-// merge returns a shared set as it should be after a write, and whether that is a change.
-func merge(current, wanted []string, changes []abi.FieldChange, field string) ([]string, bool) {
-	unwanted, _ := sdk.Unwanted[string](changes, field) // they are strings of an earlier spec
-	merged := slices.DeleteFunc(append([]string{}, current...), func(entry string) bool { return slices.Contains(unwanted, entry) })
-	for _, entry := range wanted {
-		if !slices.Contains(merged, entry) {
-			merged = append(merged, entry)
-		}
-	}
-	return merged, !slices.Equal(merged, current)
-}
-
-// managed makes a kind of the resources that have a [mark] and tags. After its first
+// managed makes a kind of the resources that have a [sdk.Mark] and tags. After its first
 // request a creation goes on as an update, so an update can finish any creation.
 type managed[T resource, S any] struct {
 	from collection[T]
@@ -111,7 +99,7 @@ func (m managed[T, S]) write(w sdk.Write[S, outputs]) (_ result, err error) {
 		found, err = m.create(w)
 	} else {
 		body := m.request(w)
-		if body["description"] = mark(w.Cluster, w.Name); m.from.one != "floatingip" {
+		if body["description"] = sdk.Mark(w.Cluster, w.Name); m.from.one != "floatingip" {
 			body["name"] = w.Name + "-" + w.Cluster.ID
 		}
 		if found, err = m.from.create(body); says(err, "'tags' not allowed in POST") {
@@ -130,7 +118,7 @@ func (m managed[T, S]) write(w sdk.Write[S, outputs]) (_ result, err error) {
 	if m.busy != nil && m.busy(found) {
 		return waiting, nil
 	}
-	if tags, changed := merge(h.Tags, tagsOf(w.Cluster), w.Changes, "tags"); changed && m.from.api.Endpoint == octavia.Endpoint {
+	if tags, changed := sdk.Merge(w.Changes, "tags", h.Tags, tagsOf(w.Cluster)); changed && m.from.api.Endpoint == octavia.Endpoint {
 		return waiting, m.from.change(h.ID, object{"tags": tags})
 	} else if changed {
 		if err := m.from.api.JSON("PUT", m.from.at(h.ID)+"/tags", object{"tags": tags}, nil); err != nil {

@@ -29,7 +29,7 @@ type builder struct {
 // model lists the network, the security groups, the API servers' load balancer and what each pool needs.
 func model(req abi.ModelRequest) (_ abi.ModelResponse, err error) {
 	cluster, pins := req.Cluster, sdk.PinsOf(req.Cluster)
-	b := &builder{catalog: catalog{cluster, pins}, ModelResponse: abi.ModelResponse{Pins: pins.New}, tags: tagged{tagsOf(cluster)}, bastion: hasBastion(req.Pools)}
+	b := &builder{catalog: catalog{cluster, pins}, ModelResponse: abi.ModelResponse{Pins: pins.New}, tags: tagged{tagsOf(cluster)}, bastion: sdk.HasBastion(req.Pools)}
 	if b.Account, err = project(); err != nil {
 		return abi.ModelResponse{}, err
 	}
@@ -59,17 +59,6 @@ func model(req abi.ModelRequest) (_ abi.ModelResponse, err error) {
 	return b.ModelResponse, nil
 }
 
-func hasBastion(pools []abi.Pool) bool {
-	return slices.ContainsFunc(pools, func(pool abi.Pool) bool { return pool.Role == abi.RoleBastion })
-}
-
-func nodeRange(cluster abi.Cluster) string {
-	if len(cluster.Network.Nodes) != 1 {
-		return ""
-	}
-	return cluster.Network.Nodes[0]
-}
-
 func hasPublicBalancer(cluster abi.Cluster) bool {
 	return cluster.API.LoadBalancer != abi.LoadBalancerNone && cluster.API.LoadBalancer != abi.LoadBalancerInternal
 }
@@ -94,7 +83,7 @@ func (b *builder) addNetwork() (err error) {
 		return err
 	}
 	b.network = b.add(network.Task(cluster.Name, b.tags))
-	b.subnet = b.add(subnet.Task(cluster.Name, subnetSpec{b.tags, cloud.DNSServers, b.network, nodeRange(cluster)}))
+	b.subnet = b.add(subnet.Task(cluster.Name, subnetSpec{b.tags, cloud.DNSServers, b.network, sdk.NodeRange(cluster)}))
 	b.add(router.Task(cluster.Name, routerSpec{b.tags, b.external, []reference{b.subnet}}))
 	b.routed = []abi.Ref{router.Ref(cluster.Name)}
 	return nil
@@ -128,7 +117,7 @@ func (b *builder) addSecurityGroups() {
 	add(allNodes, rules)
 
 	// The load balancer, its health checks and the bastion all call from the subnet.
-	callers := []string{nodeRange(cluster)}
+	callers := []string{sdk.NodeRange(cluster)}
 	if cluster.API.LoadBalancer == abi.LoadBalancerNone || b.balancer == ovn && hasPublicBalancer(cluster) {
 		callers = append(callers, orEverywhere(cluster.API.From)...)
 	} else if b.balancer == ovn {
@@ -149,7 +138,7 @@ func (b *builder) addBalancer() {
 	if b.balancer == ovn {
 		spec.Monitor = monitorSpec{Type: "TCP"}
 	} else if len(cluster.API.From) > 0 {
-		spec.From = slices.Compact(slices.Sorted(slices.Values(append([]string{nodeRange(cluster)}, cluster.API.From...))))
+		spec.From = slices.Compact(slices.Sorted(slices.Values(append([]string{sdk.NodeRange(cluster)}, cluster.API.From...))))
 	}
 	b.add(loadBalancer.Task(name, spec), b.routed...)
 	if hasPublicBalancer(cluster) {

@@ -56,7 +56,7 @@ var subnet = managed[apiSubnet, subnetSpec]{
 		return subnetSpec{tagged: tagged{s.Tags}, DNSServers: s.DNSServers}, outputs{}, nil
 	},
 	repair: func(w sdk.Write[subnetSpec, outputs], s apiSubnet) (bool, error) {
-		if resolvers, changed := merge(s.DNSServers, w.Spec.DNSServers, w.Changes, "dns_servers"); changed {
+		if resolvers, changed := sdk.Merge(w.Changes, "dns_servers", s.DNSServers, w.Spec.DNSServers); changed {
 			return false, subnets.change(s.ID, object{"dns_nameservers": resolvers})
 		}
 		return false, nil

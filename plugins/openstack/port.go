@@ -52,7 +52,7 @@ var port = managed[apiPort, portSpec]{
 		return portSpec{tagged: tagged{p.Tags}, Groups: references(p.Groups)}, out, nil
 	},
 	repair: func(w sdk.Write[portSpec, outputs], p apiPort) (bool, error) {
-		groups, changed := merge(p.Groups, values(w.Spec.Groups), w.Changes, "security_groups")
+		groups, changed := sdk.Merge(w.Changes, "security_groups", p.Groups, values(w.Spec.Groups))
 		if !changed {
 			return false, nil
 		}

@@ -106,7 +106,7 @@ func createServer(w sdk.Write[serverSpec, outputs]) (apiServer, error) {
 	}
 	spec := w.Spec
 	body := object{
-		"name": w.Name, "description": mark(w.Cluster, w.Name), "tags": append(tagsOf(w.Cluster), serverTag(w.Cluster)),
+		"name": w.Name, "description": sdk.Mark(w.Cluster, w.Name), "tags": append(tagsOf(w.Cluster), serverTag(w.Cluster)),
 		"flavorRef": spec.Flavor, "networks": []object{{"port": spec.Port}}, "key_name": spec.KeyPair,
 		// With the drive, the first boot needs no metadata service.
 		"user_data": base64.StdEncoding.EncodeToString([]byte(w.Access.UserData)), "config_drive": true,
