@@ -22,7 +22,8 @@ const (
 	SubscriptionID = "5ab5c217-0000-4000-8000-00000000abcd"
 	Subscription   = "/subscriptions/" + SubscriptionID
 	// Location has three zones, and PlainLocation none.
-	Location, PlainLocation = "westeurope", "westcentralus"
+	Location      = "westeurope"
+	PlainLocation = "westcentralus"
 	// QuotaMessage is in the refusal of a machine over [Conditions.MaxMachines].
 	QuotaMessage = "exceeding approved Total Regional Cores quota"
 )
