@@ -18,12 +18,10 @@ var (
 	}
 	// azureReadOnly are those that, if written, let another in or run a command on a machine.
 	azureReadOnly = []string{"federatedIdentityCredentials", "extensions", "accessPolicies", "registrationAssignments"}
-	// azureActions are all that a POST may do. Nearly every key, token and signed URL comes from one
+	// azureQueries and azureActions are all that a POST may do. Nearly every key, token and signed URL comes from one
 	// (listKeys, beginGetAccess, runCommand), under more names than a list could hold.
-	azureActions = []string{
-		"start", "restart", "powerOff", "deallocate", "redeploy", "reapply", "attachDetachDataDisks",
-		"register", "checkNameAvailability", "effectiveRouteTable", "effectiveNetworkSecurityGroups",
-	}
+	azureQueries = []string{"checkNameAvailability", "effectiveRouteTable", "effectiveNetworkSecurityGroups"}
+	azureActions = []string{"start", "restart", "powerOff", "deallocate", "redeploy", "reapply", "attachDetachDataDisks", "register"}
 )
 
 func screenAzure(r *request, path []string) error {
@@ -47,7 +45,7 @@ func screenAzure(r *request, path []string) error {
 			return errMints
 		}
 	}
-	if r.method == http.MethodPost && (len(path) == 0 || !listed(azureActions, path[len(path)-1])) && !isResourceGraph(path) {
+	if r.method == http.MethodPost && (len(path) == 0 || !listed(azureActions, path[len(path)-1]) && azureWrites(path)) {
 		return errMints
 	}
 	for name, values := range r.url.Query() {
@@ -58,8 +56,8 @@ func screenAzure(r *request, path []string) error {
 	return nil
 }
 
-func isResourceGraph(path []string) bool {
-	return slices.EqualFunc(path, []string{"providers", "Microsoft.ResourceGraph", "resources"}, strings.EqualFold)
+func azureWrites(path []string) bool {
+	return !listed(azureQueries, path[len(path)-1]) && !slices.EqualFunc(path, []string{"providers", "Microsoft.ResourceGraph", "resources"}, strings.EqualFold)
 }
 
 // reviewAzure tells a lock on one resource, which is a 429 too, from a budget that is used up.

@@ -63,6 +63,26 @@ func TestAzureRefusesWhatMints(t *testing.T) {
 	wantBreach(t, err, "only the host")
 }
 
+func TestNoRuleMakesAReadOfAKnownWrite(t *testing.T) {
+	claim := abi.Rule{Methods: []string{"POST"}, Path: "/**", Read: true}
+	check := func(s *Set, read, write string) {
+		t.Helper()
+		_, _, err := do(t, s.Begin("observe"), "POST "+read, "{}")
+		must(t, err)
+		_, _, err = do(t, s.Begin("observe"), "POST "+write, "{}")
+		wantBreach(t, err, onlyInWrites)
+		call := s.Begin("create")
+		if _, _, err = do(t, call, "POST "+write, "{}"); err != nil || hadNoEffect(call) {
+			t.Errorf("%s was not sent as a write: %v", write, err)
+		}
+	}
+	check(azureSet(t, echoURL, claim), "/providers/Microsoft.ResourceGraph/resources", azureVM+"/deallocate")
+
+	config := schemeConfig(t, abi.Credential{Scheme: abi.SchemeKubeconfig}, abi.CatalogKubernetes, claim)
+	t.Setenv("KUBEVIRT_KUBECONFIG", kubeconfigText(fmt.Sprintf("server: %q", listen(t, echoURL)), ""))
+	check(newSet(t, config), "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", "/api/v1/namespaces/vms/pods")
+}
+
 func TestAzurePathsMatchInAnyCase(t *testing.T) {
 	s := azureSet(t, echoURL, abi.Rule{Methods: []string{"GET"}, Path: "/subscriptions/*/resourceGroups/*"})
 	if _, got, err := do(t, s.Begin("observe"), "GET /subscriptions/s/resourcegroups/G", ""); got != "/subscriptions/s/resourcegroups/G" {

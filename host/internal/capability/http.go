@@ -47,6 +47,8 @@ type request struct {
 	signing abi.Signing
 	// knownRead is a POST that the host knows to change nothing, and ofSecrets is about Kubernetes's.
 	knownRead, ofSecrets bool
+	// stateful is a read that has another answer each time, and so is neither shared nor repeated.
+	stateful bool
 }
 
 func (r *request) String() string {

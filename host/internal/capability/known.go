@@ -7,5 +7,5 @@ func KnownRead(scheme abi.Scheme, e abi.Endpoint, action string) bool {
 	if e.Signing != nil {
 		return listed(awsServices[e.Signing.Service].reads, action)
 	}
-	return scheme == abi.SchemeVSphere && listed(vim.reads, action)
+	return scheme == abi.SchemeVSphere && (listed(vim.reads, action) || listed(vimSessionCalls, action))
 }

@@ -75,6 +75,11 @@ func screenKubernetes(r *request, path []string) error {
 	return nil
 }
 
+// kubernetesWrites spares only the questions about a user's rights, which are not stored.
+func kubernetesWrites(path []string) bool {
+	return len(path) < 2 || path[0] != "apis" || path[1] != "authorization.k8s.io"
+}
+
 // screenSecret lets a plugin make, list and delete Secrets, in the one format from which the host can take their data.
 func screenSecret(r *request) error {
 	r.ofSecrets = true

@@ -174,12 +174,13 @@ func (e *endpoint) allow(r *request, level access) error {
 	if e.scheme == abi.SchemeGoogle && !isRead(r.method) {
 		verb = customVerb.FindString(path[len(path)-1])
 	}
+	mayRead := r.method == http.MethodPost && (e.dialect.writes == nil || !e.dialect.writes(path))
 	err = errNoRule
 	for _, rule := range e.rules {
 		if !slices.Contains(rule.Methods, r.method) || !e.matches(rule.Path, path) || !strings.HasSuffix(rule.Path, verb) {
 			continue
 		}
-		read := isRead(r.method) || r.knownRead || rule.Read && r.method == http.MethodPost
+		read := isRead(r.method) || r.knownRead || rule.Read && mayRead
 		if read || level >= useWrites {
 			r.write, r.rule = !read, rule
 			return nil

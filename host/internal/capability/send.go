@@ -99,7 +99,7 @@ func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Reques
 	}
 	scrub := func(text []byte) []byte { return signatures.Known(c.set.credentials.Known(text)) }
 
-	resp, err := e.transport.roundTrip(req, r.write)
+	resp, err := e.transport.roundTrip(req, r.write || r.stateful)
 	if err == nil {
 		got, err = c.receive(r, resp, scrub)
 		_ = resp.Body.Close() // it has been read

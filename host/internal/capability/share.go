@@ -52,7 +52,7 @@ func (s *shares) forgetPages(refused readKey) {
 // share is follow, unless another call has made the same read.
 func (c *Call) share(ctx context.Context, r *request) (*reply, error) {
 	shared, ok := ctx.Value(shareKey{}).(*shares)
-	if !ok || c.access >= useWrites {
+	if !ok || c.access >= useWrites || r.stateful {
 		return c.follow(ctx, r)
 	}
 	key := readKey{r.endpoint, r.url.Path, fmt.Sprintf("%s %q %q %q", r.method, r.url, r.header, r.body)}

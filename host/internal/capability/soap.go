@@ -18,6 +18,8 @@ var (
 	xmlDeclaration = regexp.MustCompile(`(?i)^<\?xml\s+version=["']1\.0["'](\s+encoding=["']utf-8["'])?\s*\?>`)
 	// closedObject names what lists sessions or keeps passwords: as a type, an ID or a step of a property's path.
 	closedObject = regexp.MustCompile(`(?i)(^|[.:])(SessionManager|sessionList|currentSession|ha-sessionmgr|EventManager|OptionManager|VpxSettings|LicenseManager)($|[.\[])`)
+	// bareOption is the path of a setting's value, which would come without the key by which user data is masked.
+	bareOption = regexp.MustCompile(`(?is)(^|\.)extraConfig\s*(\[.*\]\s*)?\.`)
 )
 
 // readEnvelope returns the one method that a request calls. Whatever another parser might
@@ -46,12 +48,15 @@ func readEnvelope(body []byte) (method string, err error) {
 					method = token.Name.Local
 				}
 			}
+			if len(bytes.TrimSpace(text)) > 0 {
+				return "", fmt.Errorf("it has text in front of <%.63s>, in the same element", token.Name.Local)
+			}
 			if slices.ContainsFunc(token.Attr, func(a xml.Attr) bool { return closedObject.MatchString(strings.TrimSpace(a.Value)) }) {
 				return "", errMints
 			}
 			depth++
 		case xml.EndElement:
-			if closedObject.Match(bytes.TrimSpace(text)) {
+			if whole := bytes.TrimSpace(text); closedObject.Match(whole) || token.Name.Local == "pathSet" && bareOption.Match(whole) {
 				return "", errMints
 			}
 			depth, text = depth-1, text[:0]

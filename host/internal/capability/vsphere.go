@@ -23,9 +23,6 @@ var vim = actions{
 		"QueryConfigOption*", "QueryConfigTarget", "QueryVirtualDiskUuid", "RecommendDatastores", "PlaceVm", "CheckClone_Task",
 		"SearchDatastore_Task", "SearchDatastoreSubFolders_Task", "ListVStorageObject", "RetrieveVStorageObject", "RetrieveVStorageObjectAssociations",
 		"CnsQueryVolume", "CnsQueryAllVolume",
-		// What these make or change ends with the session.
-		"CreateContainerView", "CreateListView", "DestroyView",
-		"CreateCollectorForTasks", "ReadNextTasks", "ReadPreviousTasks", "RewindCollector", "ResetCollector", "SetCollectorPageSize", "DestroyCollector",
 	},
 	closed: []string{
 		"Login*", "Logout", "Acquire*", "CloneSession", "ImpersonateUser", "SessionIsActive", "QueryEvents", "CreateCollectorForEvents", "TerminateSession",
@@ -38,6 +35,12 @@ var vim = actions{
 		"CreateScheduledTask", "CreateObjectScheduledTask", "ReconfigureScheduledTask", "CreateAlarm", "ReconfigureAlarm", "ExecuteSoap", "PutUsbScanCodes",
 		"*InGuest", "*FromGuest", "*ToGuest", "AddGuestAlias",
 	},
+}
+
+// vimSessionCalls count as reads, since what they make or change ends with the session.
+var vimSessionCalls = []string{
+	"CreateContainerView", "CreateListView", "DestroyView",
+	"CreateCollectorForTasks", "ReadNextTasks", "ReadPreviousTasks", "RewindCollector", "ResetCollector", "SetCollectorPageSize", "DestroyCollector",
 }
 
 // soapServices are the namespaces of the paths that serve SOAP.
@@ -76,8 +79,8 @@ func (e *endpoint) allowSOAP(r *request, path []string, level access) error {
 	if err != nil {
 		return err
 	}
-	r.signing.Service = soapServices[path[0]]
-	return e.useAction(r, action, listed(vim.reads, action), level)
+	r.signing.Service, r.stateful = soapServices[path[0]], listed(vimSessionCalls, action)
+	return e.useAction(r, action, r.stateful || listed(vim.reads, action), level)
 }
 
 var (
@@ -96,6 +99,12 @@ func screenVSphereREST(r *request, path []string) error {
 	whole := strings.Join(path, "/")
 	if !restOpen.MatchString(whole) || restClosed.MatchString(whole) {
 		return errMints
+	}
+	// Under /rest a query can stand in for the method.
+	for name := range r.url.Query() {
+		if word := strings.ToLower(strings.TrimLeft(name, "~")); word == "method" || word == "action" && r.method != http.MethodPost {
+			return fmt.Errorf("its query may not override the method with %.63q", name)
+		}
 	}
 	key := "action="
 	if path[0] == "rest" {

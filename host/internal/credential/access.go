@@ -2,6 +2,7 @@ package credential
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,6 +93,8 @@ func (a *accessTokens) login() (string, error) {
 		return token.AccessToken, nil
 	case err == nil:
 		a.failure = fatal(g.mend, "logging in %s gave no token", g.name)
+	case watch.untrusted != nil:
+		a.failure = fatal("if a proxy is on the way, have this computer trust its CA", "logging in %s: %v", g.name, watch.untrusted)
 	case watch.passing || a.worked && g.unwatched:
 		a.retryAt = time.Now().Add(loginPause)
 		a.failure = &abi.Error{Class: abi.ErrorRetry, Message: fmt.Sprintf("logging in %s: %s", g.name, refusalWords(err)), RetryAfterMS: loginPause.Milliseconds()}
@@ -105,11 +108,13 @@ func (a *accessTokens) login() (string, error) {
 // library's errors tell only in words.
 type outageWatch struct {
 	http.RoundTripper
-	passing bool
+	passing   bool
+	untrusted *tls.CertificateVerificationError
 }
 
 func (w *outageWatch) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.RoundTripper.RoundTrip(req)
+	w.untrusted, _ = errors.AsType[*tls.CertificateVerificationError](err)
 	w.passing = err != nil || resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusRequestTimeout
 	return resp, err
 }

@@ -203,6 +203,9 @@ func TestAzureRefusalsAndOutages(t *testing.T) {
 	}
 	m.locked(func() { m.status = http.StatusServiceUnavailable })
 	wantFailure(t, m.credential("").Find(t.Context()), abi.ErrorRetry, "503")
+	m.Client().CloseIdleConnections()
+	m.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs = x509.NewCertPool()
+	wantFailure(t, m.credential("").Find(t.Context()), abi.ErrorFatal, "certificate", "trust its CA")
 }
 
 func TestAzureManagedIdentityIsOptIn(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -88,7 +89,7 @@ func (k *kubeconfig) proof(status int) (http.Header, error) {
 	return resp.Header, nil
 }
 
-// awaitProof does not wait for a helper, which client-go cannot stop, once ctx has ended.
+// awaitProof does not wait for a helper, which client-go cannot stop, once ctx has ended or its time is up.
 func (k *kubeconfig) awaitProof(ctx context.Context, status int) (http.Header, error) {
 	type outcome struct {
 		header http.Header
@@ -102,6 +103,8 @@ func (k *kubeconfig) awaitProof(ctx context.Context, status int) (http.Header, e
 	select {
 	case got := <-done:
 		return got.header, got.err
+	case <-time.After(maxSearch):
+		return nil, fatal("log in with kubectl first, so that its helper has nothing to ask", "the kubeconfig's exec helper gave no login within %v", maxSearch)
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
