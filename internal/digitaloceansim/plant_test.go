@@ -134,7 +134,9 @@ func (t *team) put(kind, part string, changes object) func(conformance.Cluster) 
 		}
 		maps.Copy(body, changes)
 		text, err := json.Marshal(body)
-		return errors.Join(err, t.do("PUT", "/v2/"+kind+"s/"+r.ID, "%s", text))
+		// A firewall's rules are not taken back as they are shown.
+		respelt := strings.NewReplacer(`"ports":"0","protocol":"icmp"`, `"protocol":"icmp"`, `"ports":"0"`, `"ports":"all"`).Replace(string(text))
+		return errors.Join(err, t.do("PUT", "/v2/"+kind+"s/"+r.ID, "%s", respelt))
 	}
 }
 
