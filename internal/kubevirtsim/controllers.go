@@ -14,6 +14,9 @@ import (
 const (
 	machineFinalizer  = "kubevirt.io/virtualMachineControllerFinalize"
 	balancerFinalizer = "service.kubernetes.io/load-balancer-cleanup"
+
+	// missingClass is the one StorageClass that does not exist.
+	missingClass = "missing"
 )
 
 // reconcile has the controllers look at all that was written since they last did.
@@ -87,7 +90,11 @@ func (n *Namespace) run(name string) error {
 			return err
 		}
 		for _, template := range m.Spec.DataVolumeTemplates {
-			if err := n.Do("POST", n.Path(DataVolumes), m.dependent("cdi.kubevirt.io/v1beta1", "DataVolume", template.Metadata, template.Spec), nil); err != nil {
+			volume := m.dependent("cdi.kubevirt.io/v1beta1", "DataVolume", template.Metadata, template.Spec)
+			if lacksClass(template.Spec) {
+				volume["status"] = Object{"conditions": []Object{{"type": "Bound", "status": "False", "reason": "ErrClaimNotValid", "message": "no such class"}}}
+			}
+			if err := n.Do("POST", n.Path(DataVolumes), volume, nil); err != nil {
 				return err
 			}
 		}
@@ -99,6 +106,11 @@ func (n *Namespace) run(name string) error {
 	return n.Do("PATCH", path+"/status", Object{"status": Object{"printableStatus": summary, "conditions": conditions}}, nil)
 }
 
+func lacksClass(volume Object) bool {
+	storage, _ := volume["storage"].(Object)
+	return storage["storageClassName"] == missingClass
+}
+
 // start makes or deletes the instance, and returns the VM's status.
 func (n *Namespace) start(m machine) (summary string, conditions []Object, err error) {
 	path := n.Path(Instances) + "/" + m.Metadata.Name
@@ -107,6 +119,11 @@ func (n *Namespace) start(m machine) (summary string, conditions []Object, err e
 	}
 	if err := n.Do("GET", path, nil, nil); !isMissing(err) {
 		return "Running", nil, err
+	}
+	for _, template := range m.Spec.DataVolumeTemplates {
+		if lacksClass(template.Spec) {
+			return "Provisioning", nil, nil
+		}
 	}
 	g := m.guest()
 	if g.Domain.Memory["guest"] == n.current().TooLarge {

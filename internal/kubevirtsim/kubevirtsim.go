@@ -90,12 +90,13 @@ func (i *Infrastructure) install(folder string) error {
 	}
 	// CDI's own CRD is not among the schemas, but a VM's has a DataVolume's spec in it.
 	volume, _, err := unstructured.NestedMap(machine, "properties", "spec", "properties", "dataVolumeTemplates", "items", "properties", "spec")
+	anything := Object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
 	viewing := rbacv1.PolicyRule{APIGroups: []string{"instancetype.kubevirt.io"}, Resources: []string{filepath.Base(instanceTypes)}, Verbs: []string{"get"}}
 	err = errors.Join(err,
 		i.define("kubevirt.io", "v1", "VirtualMachine", "Namespaced", machine),
 		i.define("kubevirt.io", "v1", "VirtualMachineInstance", "Namespaced", instance),
-		i.define("cdi.kubevirt.io", "v1beta1", "DataVolume", "Namespaced", Object{"type": "object", "properties": Object{"spec": volume}}),
+		i.define("cdi.kubevirt.io", "v1beta1", "DataVolume", "Namespaced", Object{"type": "object", "properties": Object{"spec": volume, "status": anything}}),
 		i.define("instancetype.kubevirt.io", "v1beta1", "VirtualMachineClusterInstancetype", "Cluster", Object{"type": "object"}),
 		i.Do("POST", rbac+"clusterroles", named(user, Object{"rules": []rbacv1.PolicyRule{viewing}}), nil),
 		i.Do("POST", rbac+"clusterrolebindings", binding("ClusterRole"), nil))

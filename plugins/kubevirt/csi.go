@@ -44,7 +44,9 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 			"--infra-cluster-namespace=" + cloud.Namespace, "--infra-cluster-labels=" + volumeLabels(req.Cluster),
 		}},
 		Node: csi.Pod{
-			Image: image, NodeNameEnv: "NODE", Spec: csi.Object{"initContainers": []csi.Object{annotate}},
+			Image: image, NodeNameEnv: "NODE",
+			// Builds from before February 2026 exit unless the pod has a token, even if they use another login. This one has no rights.
+			Spec: csi.Object{"initContainers": []csi.Object{annotate}, "automountServiceAccountToken": true},
 			// lsblk finds a disk's serial number in udev's records.
 			HostPaths: []string{kubernetesDir, "/run/udev"},
 			Args:      []string{"--endpoint=" + csi.Socket, "--run-controller-service=false", "--node-name=$(NODE)", "--tenant-cluster-kubeconfig=" + kubeletLogin},

@@ -44,6 +44,12 @@ type machine struct {
 	} `json:"status"`
 }
 
+// isCopy tells someone's clone, which has the labels of its source. No VM can be renamed.
+func (m machine) isCopy() bool {
+	task := m.Meta.Labels[sdk.LabelTask]
+	return task != "" && task != m.Meta.Name
+}
+
 // instance is one run of a machine, in one pod.
 type instance struct {
 	head
@@ -107,6 +113,7 @@ var virtualMachine = sdk.Kind[machineSpec, outputs]{
 
 func observeMachines(cluster abi.Cluster, cursor string) (sdk.Page[machineSpec, outputs], error) {
 	all, next, err := machines.page(cluster, namesakes(cluster), cursor)
+	all = slices.DeleteFunc(all, machine.isCopy)
 	var names []string
 	for _, m := range all {
 		if m.Meta.Labels[sdk.LabelID] == cluster.ID {
@@ -115,7 +122,6 @@ func observeMachines(cluster abi.Cluster, cursor string) (sdk.Page[machineSpec, 
 	}
 	running, unread := instances.ofTasks(cluster, names)
 	return sdk.Page[machineSpec, outputs]{Next: next, Items: itemsOf(cluster, all, func(m machine, item *sdk.Item[machineSpec, outputs]) {
-		// A clone has the labels of its source, and must not be taken for it.
 		item.Name = m.Meta.Name
 		first, now := m.Meta.Annotations[firstAddress], running[m.Meta.Name].address()
 		item.Spec, item.Outputs = machineSpec{RunStrategy: m.RunStrategy, Labels: m.Meta.Labels}, outputs{Internal: cmp.Or(now, first)}
@@ -185,7 +191,7 @@ func updateMachine(w machineWrite) (result, error) {
 }
 
 func pollMachines(cluster abi.Cluster, tokens []string) ([]progress, error) {
-	var names, started []string
+	var names, started, filling []string
 	for _, token := range tokens {
 		_, name, _ := strings.Cut(token, " ")
 		names = append(names, name)
@@ -195,12 +201,17 @@ func pollMachines(cluster abi.Cluster, tokens []string) ([]progress, error) {
 		return nil, err
 	}
 	for _, name := range names {
-		if found[name].Status.Summary == "Running" && found[name].Meta.Deleted == "" {
+		switch m := found[name]; {
+		case m.Meta.Deleted != "":
+		case m.Status.Summary == "Running":
 			started = append(started, name)
+		case m.Status.Summary == "Provisioning":
+			filling = append(filling, name)
 		}
 	}
 	running, err := instances.ofTasks(cluster, started)
-	if err != nil {
+	filled, unread := resource[disk](dataVolumes).ofTasks(cluster, filling)
+	if err = cmp.Or(err, unread); err != nil {
 		return nil, err
 	}
 	all := make([]progress, len(tokens))
@@ -225,7 +236,7 @@ func pollMachines(cluster abi.Cluster, tokens []string) ([]progress, error) {
 			warnIfMoved(m, address)
 			all[i] = progress{State: abi.PollDone, Outputs: outputs{Internal: address}}
 		default:
-			all[i].Err = m.trouble(time.Now())
+			all[i].Err = cmp.Or(filled[diskName(name)].trouble(), m.trouble(time.Now()))
 		}
 	}
 	return all, nil

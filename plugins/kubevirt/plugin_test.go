@@ -163,6 +163,8 @@ func TestTheDriverMarksWhatDestroyLooksFor(t *testing.T) {
 	for _, want := range []string{
 		`"--infra-cluster-labels=slipway-cluster=demo,slipway-volume=abcdefgh2345"`, `"cluster.x-k8s.io/cluster-namespace=tenants"`,
 		`"infraStorageClassName":"fast"`, `"image":"registry.example/driver:1"`,
+		// The pinned build does not start without it.
+		`"automountServiceAccountToken":true`,
 		// The init container mounts this by its name.
 		`{"hostPath":{"path":"/etc/kubernetes","type":"DirectoryOrCreate"},"name":"host-0"}`,
 	} {
