@@ -12,8 +12,9 @@
 //
 //	func main() {} // never runs
 //
-// Build it with GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared. It also
-// compiles natively, for tools and unit tests; calls to the host then fail.
+// `slipway plugin new` writes one to start from, and `slipway plugin build` builds it.
+// It also compiles natively, and runs under go test with
+// [github.com/slipway/slipway/host/plugintest] as its host.
 //
 // A handler never sleeps, retries or keeps state between calls. An error that
 // wraps an [abi.Error] has its class, and any other is fatal.

@@ -59,7 +59,7 @@ func TestImports(t *testing.T) {
 		parts := strings.Split(name, "/")
 		allowed, limited := map[string][]string{
 			"abi":     {"abi"},
-			"sdk":     {"abi", "sdk"},
+			"sdk":     {"abi", "sdk", "internal/native"},
 			"plugins": {"abi", "sdk", path.Join(parts[:min(2, len(parts))]...)},
 		}[parts[0]]
 		for _, spec := range file.Imports {
@@ -73,6 +73,25 @@ func TestImports(t *testing.T) {
 				t.Errorf("%s imports %s, and may import only the standard library and %q", name, imported, allowed)
 			}
 		}
+	}
+}
+
+// go mod tidy fetches what an author's imports need, and what their tests need too.
+func TestAuthorsNeedNoOtherModule(t *testing.T) {
+	sources(t) // as in TestTheAgentStaysSmall
+	list := func(args ...string) []string {
+		cmd := exec.Command("go", append([]string{"list", "-deps"}, args...)...)
+		cmd.Dir, cmd.Stderr = root, t.Output()
+		out, err := cmd.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Fields(string(out))
+	}
+	imported := list("-f", "{{if .Module}}{{.ImportPath}}{{end}}", "./sdk", "./sdk/sdkhttp", "./host/plugintest")
+	modules := list(append([]string{"-test", "-f", "{{with .Module}}{{.Path}}{{end}}"}, imported...)...)
+	if modules = slices.Compact(slices.Sorted(slices.Values(modules))); !slices.Equal(modules, []string{module}) {
+		t.Errorf("%q and their tests need the modules %q", imported, modules)
 	}
 }
 

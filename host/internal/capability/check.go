@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/capability/httprule"
 	"github.com/slipway/slipway/host/internal/credential"
 )
 
@@ -45,7 +46,7 @@ func CheckEndpoint(manifest abi.Manifest, e abi.Endpoint) error {
 		headers = slices.AppendSeq(headers, maps.Keys(way.Header))
 	}
 	for _, name := range headers {
-		if _, err := requestHeader(map[string]string{name: ""}); err != nil && name != "" && !slices.Contains(proofHeaders, strings.ToLower(name)) {
+		if _, err := requestHeader(map[string]string{name: ""}); err != nil && name != "" && !slices.Contains(httprule.ProofHeaders, strings.ToLower(name)) {
 			return fmt.Errorf("its credential cannot go in the header %.63q", name)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/capability/httprule"
 	"github.com/slipway/slipway/host/internal/credential"
 )
 
@@ -219,7 +220,7 @@ func expand(template string, values map[string]string) (*url.URL, []string, erro
 	} else {
 		host = fill(host, "only letters, digits and hyphens", hostLabel.MatchString, false)
 	}
-	path := fill(parts[3], "a single name, without slashes", plainSegment, true)
+	path := fill(parts[3], "a single name, without slashes", httprule.PlainSegment, true)
 	if len(errs) > 0 {
 		return nil, nil, errs[0]
 	}
@@ -235,6 +236,6 @@ func parseBase(text string) (*url.URL, []string, error) {
 	case u.User != nil, strings.ContainsAny(text, "?#{}"):
 		return nil, nil, errors.New("the URL may have no user, password, query, fragment or brace")
 	}
-	prefix, err := segments(u)
+	prefix, err := httprule.Segments(u)
 	return u, prefix, err
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/capability/httprule"
 	"github.com/slipway/slipway/host/internal/capability/selection"
 )
 
@@ -199,26 +200,13 @@ func (c *Call) pick(r *request, got *reply, format abi.Format, query *selection.
 	return c.set.credentials.Known(picked), nil
 }
 
-// proofHeaders carry credentials.
-var proofHeaders = []string{"authorization", "x-auth-token", "x-subject-token"}
-
-// reservedHeaders steer the connection, or would make the server see another
-// request than the one that was checked.
-var reservedHeaders = []string{
-	"cookie",
-	"accept-encoding", "connection", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
-	"forwarded", "host", "x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url",
-}
-
 func requestHeader(wanted map[string]string) (http.Header, error) {
 	header := http.Header{"User-Agent": {"slipway"}}
 	for name, value := range wanted {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf("the header %.63q is malformed", name)
 		}
-		// Some servers read an underscore as a hyphen.
-		key := strings.ReplaceAll(strings.ToLower(name), "_", "-")
-		if slices.Contains(proofHeaders, key) || slices.Contains(reservedHeaders, key) || strings.HasPrefix(key, "proxy-") || strings.HasPrefix(key, "x-forwarded-") {
+		if httprule.HostsOwn(name) {
 			return nil, fmt.Errorf("only the host may set the header %s", http.CanonicalHeaderKey(name))
 		}
 		header.Set(name, value)

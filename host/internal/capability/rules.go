@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/capability/httprule"
 	"github.com/slipway/slipway/host/internal/credential"
 )
 
@@ -42,62 +42,18 @@ func checkRule(rule abi.Rule) error {
 		if segment == "*" || last && (segment == "**" || segment == "") {
 			continue
 		}
-		if name := strings.TrimPrefix(segment, "*:"); !plainSegment(name) || strings.ContainsAny(name, "*?#") {
+		if name := strings.TrimPrefix(segment, "*:"); !httprule.PlainSegment(name) || strings.ContainsAny(name, "*?#") {
 			return fmt.Errorf(`%q is not a plain name, "*", "*:verb" or a final "**"`, segment)
 		}
 	}
 	return nil
 }
 
-// plainSegment reports whether an unescaped segment is one to every server,
-// including those that unescape twice or drop ";parameters".
-func plainSegment(segment string) bool {
-	name, _, _ := strings.Cut(segment, ";")
-	return name != "" && name != "." && name != ".." &&
-		!strings.ContainsAny(segment, `/\%`) && !strings.ContainsFunc(segment, unicode.IsControl)
-}
-
-// segments splits and unescapes a URL's path. A final slash gives a last segment
-// that is empty.
-func segments(u *url.URL) ([]string, error) {
-	escaped := u.RawPath
-	if escaped == "" {
-		escaped = u.EscapedPath()
-	}
-	parts := strings.Split(escaped, "/")[1:]
-	for i, part := range parts {
-		if part == "" && i == len(parts)-1 {
-			break
-		}
-		var err error
-		if parts[i], err = url.PathUnescape(part); err != nil || !plainSegment(parts[i]) {
-			return nil, fmt.Errorf("the path's segment %q could lead elsewhere", part)
-		}
-	}
-	return parts, nil
-}
-
-func matches(pattern string, path []string) bool {
-	for want := range strings.SplitSeq(strings.TrimPrefix(pattern, "/"), "/") {
-		if want == "**" {
-			return true
-		}
-		if len(path) == 0 {
-			return false
-		}
-		if end, wild := strings.CutPrefix(want, "*"); want != path[0] && (!wild || len(path[0]) <= len(end) || !strings.HasSuffix(path[0], end)) {
-			return false
-		}
-		path = path[1:]
-	}
-	return len(path) == 0
-}
-
 func (e *endpoint) matches(pattern string, path []string) bool {
 	if e.dialect.caseless {
 		pattern, path = strings.ToLower(pattern), strings.Split(strings.ToLower(strings.Join(path, "/")), "/")
 	}
-	return matches(pattern, path)
+	return httprule.Matches(pattern, path)
 }
 
 // locate turns the URL that a plugin gave into an absolute one, still unchecked.
@@ -120,7 +76,7 @@ func (e *endpoint) below(u *url.URL) ([]string, error) {
 	if u.Scheme != e.base.Scheme || u.User != nil || !strings.EqualFold(u.Hostname(), e.base.Hostname()) || port(u) != port(e.base) {
 		return nil, fmt.Errorf("it is outside %s", e.base)
 	}
-	path, err := segments(u)
+	path, err := httprule.Segments(u)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 // networkSpec is what Slipway compares: what the model wants with what Observe finds.
 type networkSpec struct {
 	CIDR string            `json:"cidr"`
-	Tags map[string]string `json:"tags"`
+	Tags map[string]string `json:"tags,omitempty"`
 }
 
 // networkOutputs are what other tasks can refer to.

@@ -10,7 +10,7 @@ type serverSpec struct {
 	Image string `json:"image"`
 	// In the model, a Value can stand for the output of a task that is not done yet.
 	Network sdk.Value[string] `json:"network"`
-	Tags    map[string]string `json:"tags"`
+	Tags    map[string]string `json:"tags,omitempty"`
 }
 
 type serverOutputs struct {
