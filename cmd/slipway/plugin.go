@@ -17,6 +17,8 @@ func pluginCommand() *cli.Command {
 			pluginListCommand(),
 			pluginInspectCommand(),
 			pluginInstallCommand(),
+			pluginNewCommand(),
+			pluginBuildCommand(),
 			pluginPushCommand(),
 		},
 	}
