@@ -21,7 +21,7 @@ type Target struct {
 
 // Plugins lists the folders of plugins/, and AgentArchs the machines' CPUs.
 var (
-	Plugins    = []string{"anexia", "aws", "azure", "baremetal", "digitalocean", "gcp", "hetzner", "kubevirt", "local", "openstack"}
+	Plugins    = []string{"anexia", "aws", "azure", "baremetal", "digitalocean", "gcp", "hetzner", "kubevirt", "local", "openstack", "vsphere"}
 	AgentArchs = []string{"amd64", "arm64"}
 )
 
