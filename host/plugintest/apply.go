@@ -55,8 +55,9 @@ func (h *Host) Apply() (Result, error) {
 }
 
 // Destroy deletes all that the cluster owns but its volumes. As `slipway destroy --id` does,
-// it goes only by what the plugin observes.
+// it goes only by what the plugin observes, with no model and no pins.
 func (h *Host) Destroy() (Result, error) {
+	h.Cluster.Pins = nil
 	world, err := h.observe(true)
 	if err != nil {
 		return Result{}, err

@@ -23,7 +23,9 @@ type spec struct {
 
 type write = sdk.Write[spec, spec]
 
-// during runs first in validate, model and create, if the test has set it for that export.
+var errNotYet = errors.New("not yet")
+
+// during runs in validate, model, create and poll, if the test has set it for that export.
 var during map[string]func() error
 
 func hook(export string) error {
@@ -52,10 +54,11 @@ func fileKind(name string, uses ...string) sdk.Kind[spec, spec] {
 			return sdk.Result[spec]{}, sdk.WriteFile(name+"/"+w.Name, []byte(w.Spec.Size))
 		},
 		Poll: func(abi.Cluster, []string) ([]sdk.Progress[spec], error) {
-			if err := hook(abi.ExportPoll); err != nil {
-				return []sdk.Progress[spec]{{}}, nil
+			state := abi.PollResume
+			if errors.Is(hook(abi.ExportPoll), errNotYet) {
+				state = abi.PollPending
 			}
-			return []sdk.Progress[spec]{{State: abi.PollResume}}, nil
+			return []sdk.Progress[spec]{{State: state}}, nil
 		},
 		Delete: func(w write) (string, error) { return "", sdk.Remove(name + "/" + w.Name) },
 	}
@@ -161,7 +164,7 @@ func TestAllowedRequestsReachTheHandler(t *testing.T) {
 }
 
 func TestEndlessPollingFails(t *testing.T) {
-	_, err := apply(t, abi.ExportPoll, func() error { return errors.New("not yet") })
+	_, err := apply(t, abi.ExportPoll, func() error { return errNotYet })
 	if err == nil || !strings.Contains(err.Error(), "create disk/shared: it is still pending") {
 		t.Errorf("got %v", err)
 	}

@@ -88,7 +88,7 @@ func TestAuthorsNeedNoOtherModule(t *testing.T) {
 		}
 		return strings.Fields(string(out))
 	}
-	imported := list("-f", "{{if .Module}}{{.ImportPath}}{{end}}", "./sdk", "./sdk/sdkhttp", "./host/plugintest")
+	imported := list("-f", "{{if .Module}}{{.ImportPath}}{{end}}", "./sdk/...", "./host/plugintest")
 	modules := list(append([]string{"-test", "-f", "{{with .Module}}{{.Path}}{{end}}"}, imported...)...)
 	if modules = slices.Compact(slices.Sorted(slices.Values(modules))); !slices.Equal(modules, []string{module}) {
 		t.Errorf("%q and their tests need the modules %q", imported, modules)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -84,6 +85,24 @@ func TestDestroySparesAClusterOfTheSameName(t *testing.T) {
 	must(t, theirs.Apply, 4)
 	must(t, ours.Destroy, 4)
 	must(t, theirs.Apply, 0)
+}
+
+func TestAServerWhoseReplyWasLostIsNotMadeAgain(t *testing.T) {
+	cloud, lose := fake.New(plugintest.Token), true
+	host := newHost(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if lose && r.Method == http.MethodPost && r.URL.Path == "/v1/servers" {
+			w.WriteHeader(http.StatusBadGateway)
+			w, lose = httptest.NewRecorder(), false
+		}
+		cloud.ServeHTTP(w, r)
+	}))
+	if _, err := host.Apply(); err == nil {
+		t.Fatal("the lost reply went unnoticed")
+	}
+	result := must(t, host.Apply, 3)
+	if result.Changes[0] != "await server/demo-cp-0" || result.Nodes["demo-cp-0"].NodeIP == "" || len(cloud.Servers()) != 3 {
+		t.Errorf("got %+v, and %d servers", result, len(cloud.Servers()))
+	}
 }
 
 func TestAnUnknownTypeIsFoundBeforeAnyWrite(t *testing.T) {

@@ -1,4 +1,6 @@
-package csi_test
+// Package csicheck tests sdk/csi against Kubernetes' own types. Were the tests beside
+// that package, go mod tidy would fetch those types for every plugin that imports it.
+package csicheck
 
 import (
 	"encoding/json"
