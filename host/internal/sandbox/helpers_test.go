@@ -2,18 +2,17 @@ package sandbox
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"log"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/capability"
 	"github.com/slipway/slipway/internal/builtin/gobuild"
+	"github.com/slipway/slipway/internal/testmodule"
 )
 
 // sharedCache lets the tests compile each Go plugin once.
@@ -97,33 +96,7 @@ func wantCalls(t *testing.T, p *Plugin, want string) {
 	}
 }
 
-// parrot assembles a tiny module whose exports all give the same answer.
-func parrot(answer string, exports ...string) []byte {
-	const i32, i64 = 0x7f, 0x7e
-	sized := func(b []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(b))), b...) }
-	section := func(id byte, items ...[]byte) []byte {
-		return append([]byte{id}, sized(append([]byte{byte(len(items))}, slices.Concat(items...)...))...)
-	}
-	imported := func(name string, signature byte) []byte {
-		return slices.Concat(sized([]byte("extism:host/env")), sized([]byte(name)), []byte{0, signature})
-	}
-	number := func(n int) []byte { return []byte{byte(n) | 0x80, byte(n >> 7)} } // signed LEB128, below 8192
-
-	code := slices.Concat([]byte{1, 1, i64, 0x42}, number(len(answer)), []byte{0x10, 0, 0x21, 0}) // block = alloc(n)
-	for i := range len(answer) {
-		// store_u8(block+i, answer[i])
-		code = slices.Concat(code, []byte{0x20, 0, 0x42}, number(i), []byte{0x7c, 0x41}, number(int(answer[i])), []byte{0x10, 1})
-	}
-	code = slices.Concat(code, []byte{0x20, 0, 0x42}, number(len(answer)), []byte{0x10, 2, 0x41, 0, 0x0b}) // output_set(block, n); 0
-	var exported [][]byte
-	for _, name := range exports {
-		exported = append(exported, append(sized([]byte(name)), 0, 3))
-	}
-	return slices.Concat([]byte("\x00asm\x01\x00\x00\x00"),
-		section(1, []byte{0x60, 1, i64, 1, i64}, []byte{0x60, 2, i64, i32, 0}, []byte{0x60, 2, i64, i64, 0}, []byte{0x60, 0, 1, i32}),
-		section(2, imported("alloc", 0), imported("store_u8", 1), imported("output_set", 2)),
-		section(3, []byte{3}), section(7, exported...), section(10, sized(code)))
-}
+var parrot = testmodule.Parrot
 
 // describing is a module whose manifest has these members after the usual ones.
 func describing(members string, exports ...string) []byte {

@@ -41,6 +41,11 @@ type Options struct {
 	// MaxInstances is how many writes of one [Plugin] run at once: 16. As many
 	// of its other calls do, up to [maxReaders].
 	MaxInstances int
+	// Ours says that the module was built with this program, which saves the time to [confine] it.
+	Ours bool
+
+	// interpret does without native code.
+	interpret bool
 }
 
 // maxReaders keeps a plan small. It observes all kinds at once, and each instance
@@ -82,9 +87,15 @@ func Compile(ctx context.Context, name string, wasm []byte, options Options) (*M
 	if len(wasm) > m.options.MaxModuleBytes {
 		return nil, m.failure("load", fault("the module is over the limit of %s", size(m.options.MaxModuleBytes)))
 	}
-	err := withCache(m.options.CacheDir, wasm, func(cache wazero.CompilationCache) error {
-		return m.compile(ctx, wasm, cache)
-	})
+	var err error
+	if !options.Ours {
+		wasm, err = confine(wasm)
+	}
+	if err == nil {
+		err = withCache(m.options.CacheDir, wasm, func(cache wazero.CompilationCache) error {
+			return m.compile(ctx, wasm, cache)
+		})
+	}
 	if ctx.Err() != nil && err != nil {
 		return nil, m.failure("load", ctx.Err())
 	} else if err != nil {
@@ -96,10 +107,29 @@ func Compile(ctx context.Context, name string, wasm []byte, options Options) (*M
 	return m, nil
 }
 
+// Describe returns a plugin's checked manifest. It is quicker than a [Compile] that misses the cache.
+func Describe(ctx context.Context, name string, wasm []byte) (abi.Manifest, error) {
+	m, err := Compile(ctx, name, wasm, Options{interpret: true})
+	if err != nil {
+		return abi.Manifest{}, err
+	}
+	return m.Manifest(), m.Close(ctx)
+}
+
 // compile takes over the cache, which owns the engine and so all native code.
-func (m *Module) compile(ctx context.Context, wasm []byte, cache wazero.CompilationCache) error {
+func (m *Module) compile(ctx context.Context, wasm []byte, cache wazero.CompilationCache) (err error) {
+	// wazero's validator panics on some malformed modules.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = errors.Join(fmt.Errorf("it is malformed (%v)", cause), cache.Close(ctx))
+		}
+	}()
 	const page = 64 << 10
-	config := wazero.NewRuntimeConfig().
+	config := wazero.NewRuntimeConfig()
+	if m.options.interpret {
+		config = wazero.NewRuntimeConfigInterpreter()
+	}
+	config = config.
 		WithCompilationCache(cache).
 		WithDebugInfoEnabled(false).
 		// Without this a guest that loops blocks the garbage collector for good.
