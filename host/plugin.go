@@ -27,6 +27,9 @@ func (v validator) Validate(ctx context.Context, request abi.ValidateRequest) (a
 // connect gives the plugin its capabilities. source may be nil if no machine is
 // to be made.
 func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source) (plugin *sandbox.Plugin, hangUp func(), err error) {
+	if err := c.checkAddresses(cluster.Cloud); err != nil {
+		return nil, nil, err
+	}
 	manifest := c.module.Manifest()
 	caps, err := capability.New(capability.Config{
 		Manifest:    manifest,

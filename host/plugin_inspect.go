@@ -15,7 +15,6 @@ import (
 	"github.com/slipway/slipway/host/internal/oci"
 	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/spec"
-	"github.com/slipway/slipway/internal/builtin"
 )
 
 // PluginInfo describes a plugin whose manifest is sound.
@@ -50,19 +49,6 @@ func (f *finder) describe(module *loaded, earlier *registry.Grant) *PluginInfo {
 		info.Permissions = append(info.Permissions, Permission{printableLine(p.Place), printableLine(p.Text), p.New && earlier != nil})
 	}
 	return info
-}
-
-// Plugins returns the manifests of the built-in plugins.
-func Plugins(ctx context.Context) (manifests []abi.Manifest, err error) {
-	for _, name := range builtin.Names() {
-		module, err := loadBuiltIn(ctx, name, nil)
-		if err != nil {
-			return nil, err
-		}
-		manifests = append(manifests, module.Manifest())
-		module.close()
-	}
-	return manifests, nil
 }
 
 // Inspect describes a provider, which is written as in a cluster file in the working folder.

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
 	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/sandbox"
 	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/state"
 	"github.com/slipway/slipway/internal/builtin"
 )
 
@@ -40,7 +42,7 @@ func (l *loaded) entry() registry.Entry {
 func (l *loaded) close() { _ = l.Close(context.Background()) }
 
 func compile(ctx context.Context, ref registry.Reference, pin registry.Pin, wasm []byte) (*loaded, error) {
-	module, err := sandbox.Compile(ctx, ref.String(), wasm, sandbox.Options{CacheDir: cachePath("compiled")})
+	module, err := sandbox.Compile(ctx, ref.String(), wasm, sandbox.Options{CacheDir: cachePath("compiled"), Ours: ref.Kind == registry.BuiltIn})
 	if err != nil {
 		return nil, err
 	}
@@ -143,20 +145,35 @@ func (f *finder) checkGrant(module *loaded) error {
 	if manifest.Name != f.locked.Name {
 		return fmt.Errorf("the permissions were granted to the plugin %q, and this one is %q; %s to review it", f.locked.Name, manifest.Name, mendInstall)
 	}
-	var more []registry.Permission
+	var more []string
 	for _, permission := range registry.Wanted(manifest).Permissions(f.locked.Granted, f.cloud) {
 		if permission.New {
-			more = append(more, permission)
+			more = append(more, permission.Place+": "+permission.Text)
 		}
 	}
+	const shown = 3
 	if len(more) == 0 {
 		return nil
+	} else if len(more) > shown {
+		more = append(more[:shown], fmt.Sprintf("And %d more", len(more)-shown))
 	}
-	first := more[0].Place + ": " + more[0].Text
-	if len(more) > 1 {
-		first += fmt.Sprintf(", and %d more", len(more)-1)
+	return fmt.Errorf("%s %s wants permissions that were not granted (%s); %s to review them", manifest.Name, manifest.Version, strings.Join(more, ". "), mendInstall)
+}
+
+// checkAddresses refuses a [cloud] table, which may come from the state, that leads requests where no grant showed.
+// An earlier version of the plugin may have had a default pinned for a key that did not lead anywhere then.
+func (c *Cluster) checkAddresses(cloud abi.Values) error {
+	if c.module.ref.Kind == registry.BuiltIn {
+		return nil
 	}
-	return fmt.Errorf("%s %s wants permissions that were not granted (%s); %s to review them", manifest.Name, manifest.Version, first, mendInstall)
+	for _, key := range registry.AddressKeys(c.module.Manifest()) {
+		if value := cloud[key.Name]; value != nil && !state.SameValue(value, c.spec.Cloud[key.Name]) && !state.SameValue(value, key.Default) {
+			return spec.Problems{c.spec.Problem("cloud."+key.Name,
+				fmt.Sprintf("the state has %s, which says where requests go, and is neither in this file nor the default that was granted", value),
+				"if that is right, set it so in this file")}
+		}
+	}
+	return nil
 }
 
 // load compiles the plugin, whatever has been granted. A download is held to the pin, unless that is zero.

@@ -17,13 +17,15 @@ const (
 	nobody          = 65534
 )
 
-// warm fills the compile cache, so that the scripts do not all compile at once.
+// warm compiles the plugins that many scripts use, so that the scripts do not all compile at once.
 func warm(t *testing.T, program, cache string) {
 	check(t, os.Mkdir(cache, 0o700))
-	cmd := exec.Command("slipway", "plugin", "list")
-	cmd.Dir, cmd.Env = cache, []string{programVariable + "=" + program, "WORK=" + cache, "XDG_CACHE_HOME=" + cache}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	for _, name := range []string{"local", "baremetal"} {
+		cmd := exec.Command("slipway", "plugin", "inspect", name)
+		cmd.Dir, cmd.Env = cache, []string{programVariable + "=" + program, "WORK=" + cache, "XDG_CACHE_HOME=" + cache}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", cmd, err, out)
+		}
 	}
 }
 

@@ -51,7 +51,7 @@ func pluginInspectCommand() *cli.Command {
 
 func pluginHeading(plugin *host.PluginInfo) string {
 	m := plugin.Manifest
-	text := wrap("", "    ", fmt.Sprintf("%s %s: %s", m.Name, m.Version, m.Summary))
+	text := wrap("", "    ", strings.TrimSuffix(m.Name+" "+m.Version+": "+m.Summary, ": "))
 	if plugin.BuiltIn {
 		return text + "  built in\n"
 	}

@@ -39,14 +39,22 @@ func Wanted(m abi.Manifest) *Grant {
 			endpoint.Rules[i].Rate, endpoint.Rules[i].Serial = nil, false
 		}
 		g.Endpoints = append(g.Endpoints, endpoint)
-		for _, key := range m.Config {
-			var text string
-			if strings.Contains(endpoint.URL, "{"+key.Name+"}") && json.Unmarshal(key.Default, &text) == nil {
-				g.Defaults[key.Name] = text
-			}
+	}
+	for _, key := range AddressKeys(m) {
+		var text string
+		if json.Unmarshal(key.Default, &text) == nil {
+			g.Defaults[key.Name] = text
 		}
 	}
 	return g
+}
+
+// AddressKeys returns the keys of [cloud] that say where requests go.
+func AddressKeys(m abi.Manifest) []abi.ConfigKey {
+	return slices.DeleteFunc(slices.Clone(m.Config), func(key abi.ConfigKey) bool {
+		return !slices.ContainsFunc(m.Permissions.Endpoints, func(e abi.Endpoint) bool { return strings.Contains(e.URL, "{"+key.Name+"}") }) &&
+			!slices.ContainsFunc(m.Permissions.Credentials, func(c abi.Credential) bool { return c.ServerKey == key.Name })
+	})
 }
 
 func fileKeys(keys []abi.ConfigKey) (names []string) {

@@ -66,7 +66,7 @@ func (w wording) rights() (all []right) {
 		add(inCluster, "run anything as root on "+machines, "machines", w.Machines)
 	}
 	if slices.Contains(w.Interfaces, abi.InterfaceCCM) {
-		add(onComputer, "have Helm charts and images downloaded from any HTTPS server that it names, with your saved login for that server", "charts")
+		add(onComputer, "have Helm charts and images downloaded from any server that it names, with your saved login for that server", "charts")
 		add(inCluster, "install any image, chart or object, with an administrator's rights", "objects")
 		for _, credential := range w.Credentials {
 			add(inCluster, "hand to those images "+w.credential(credential), "secret", credential)
