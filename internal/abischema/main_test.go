@@ -2,8 +2,13 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +67,29 @@ func TestSchemasJudgeMessages(t *testing.T) {
 		}
 		if err := schema.Validate(message); (err == nil) != c.valid {
 			t.Errorf("%s as %s: %v", c.message, c.schema, err)
+		}
+	}
+}
+
+// The schemas allow members that they do not know, so the types must know each one too.
+func TestTheReferenceHasSoundExamples(t *testing.T) {
+	page, err := os.ReadFile("../../docs/abi.md")
+	examples := regexp.MustCompile("(?s)```json(.*?)\n(.*?)```").FindAllSubmatch(page, -1)
+	if err != nil || len(examples) == 0 {
+		t.Fatalf("found %d examples: %v", len(examples), err)
+	}
+	for _, example := range examples {
+		name, text := strings.TrimSpace(string(example[1])), example[2]
+		i := slices.IndexFunc(messages, func(m any) bool { return reflect.TypeOf(m).Name() == name })
+		schema, err := jsonschema.NewCompiler().Compile(filepath.Join(abiDir, "schema", name+".json"))
+		if i < 0 || err != nil {
+			t.Fatalf("the example %s is of no message: %v", text, err)
+		}
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.DisallowUnknownFields()
+		message, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+		if err := errors.Join(err, schema.Validate(message), decoder.Decode(reflect.New(reflect.TypeOf(messages[i])).Interface())); err != nil {
+			t.Errorf("%s as %s: %v", text, name, err)
 		}
 	}
 }
