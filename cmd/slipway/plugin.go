@@ -19,6 +19,7 @@ func pluginCommand() *cli.Command {
 			pluginInstallCommand(),
 			pluginNewCommand(),
 			pluginBuildCommand(),
+			pluginTestCommand(),
 			pluginPushCommand(),
 		},
 	}

@@ -1,7 +1,8 @@
 // Package conformance is the one suite that every plugin goes through. It runs
 // the built CLI against a simulated cloud, with faults injected between the two,
 // and judges by what the simulator holds afterwards. It knows no cloud: an
-// adapter describes one with a [Provider].
+// adapter describes one with a [Provider]. For `slipway plugin test`, an [Account]
+// runs the same scenarios against a cloud that it can see only from outside.
 package conformance
 
 import (

@@ -13,6 +13,8 @@ import (
 	"github.com/slipway/slipway/abi"
 )
 
+const clusterFile = "cluster.toml"
+
 // table is a TOML table.
 type table = map[string]any
 
@@ -42,10 +44,16 @@ func (t *trial) cluster(name string, variant Variant) *cluster {
 	t.check(err)
 	c.particular, err = t.cloud.File(variant)
 	t.check(err)
+	if t.relay != nil {
+		t.relay.enrol(c)
+	}
 	return c.save()
 }
 
 func (c *cluster) resize(controlPlanes, workers int) *cluster {
+	if a := c.t.account; a != nil {
+		controlPlanes = min(controlPlanes, a.file.controlPlanes) // the plugin may have no load balancer
+	}
 	c.ControlPlanes, c.Workers = controlPlanes, workers
 	return c.save()
 }
@@ -64,14 +72,23 @@ func (c *cluster) save() *cluster {
 		"control_plane": table{"count": c.ControlPlanes},
 		"workers":       table{"general": table{"count": c.Workers}},
 	})
-	if c.Tags != nil {
-		file["tags"] = c.Tags
+	for key, value := range c.Tags {
+		merge(file, table{"tags": table{key: value}})
 	}
 	merge(file, c.extra)
-	text, err := toml.Marshal(file)
-	c.t.check(err)
-	c.t.check(os.WriteFile(filepath.Join(c.dir, "cluster.toml"), text, 0o600))
+	c.t.check(writeFile(c.dir, file))
+	if c.t.relay != nil {
+		c.t.check(c.t.relay.writeCompanions(c, file))
+	}
 	return c
+}
+
+func writeFile(dir string, file table) error {
+	text, err := toml.Marshal(file)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, clusterFile), text, 0o600)
 }
 
 func merge(into, from table) {
@@ -95,11 +112,18 @@ type stored struct {
 
 func (c *cluster) statePath() string { return filepath.Join(c.dir, ".slipway", c.Name, "state.json") }
 
-func (c *cluster) state() (s stored) {
-	text, err := os.ReadFile(c.statePath())
+func (c *cluster) state() stored {
+	s, err := c.readState()
 	c.t.check(err)
-	c.t.check(json.Unmarshal(text, &s))
 	return s
+}
+
+func (c *cluster) readState() (s stored, err error) {
+	text, err := os.ReadFile(c.statePath())
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	return s, err
 }
 
 func (c *cluster) apply(more ...string) outcome { return c.applyWith(faults{}, more...) }
@@ -120,8 +144,11 @@ func (c *cluster) destroy(before inventory, more ...string) outcome {
 // plan is the JSON that `slipway plan` and `apply` print.
 type plan struct {
 	Changes []struct {
-		Kind   string
-		Fields []struct{ Name string }
+		Action, Kind, Name string
+		Fields             []struct {
+			Name     string
+			Old, New json.RawMessage
+		}
 	}
 	Warnings []string
 }

@@ -59,9 +59,13 @@ func (o outcome) String() string {
 
 func ending(lines []string) string { return list(lines[max(0, len(lines)-25):]) }
 
-// run runs the CLI in the cluster's folder, with nothing of the user's in reach.
+// run runs the CLI in the cluster's folder. Against a simulator, nothing of the user's is in reach.
 func (c *cluster) run(f faults, args ...string) outcome {
-	ctx, cancel := context.WithTimeout(c.t.ctx, deadline)
+	patience := deadline
+	if c.t.relay != nil {
+		patience, f = c.t.account.patience(), c.t.relay.guard(c, f)
+	}
+	ctx, cancel := context.WithTimeout(c.t.ctx, patience)
 	defer cancel()
 	running, kill := context.WithCancel(ctx)
 	defer kill()
@@ -78,6 +82,9 @@ func (c *cluster) run(f faults, args ...string) outcome {
 		args: args, stdout: stdout.String(), stderr: stderr.String(),
 		status: cmd.ProcessState.ExitCode(), killed: running.Err() != nil, exchanges: stop(),
 	}
+	if c.t.relay != nil {
+		c.t.relay.note(c, o)
+	}
 	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil {
 		c.t.Fatalf("the command did not end: %v\n%s", ctx.Err(), o)
 	} else if err != nil && !exited && !o.killed {
@@ -88,6 +95,9 @@ func (c *cluster) run(f faults, args ...string) outcome {
 }
 
 func (c *cluster) environment() (env []string) {
+	if c.t.relay != nil {
+		return c.t.relay.environment(c)
+	}
 	home := filepath.Join(c.dir, "home")
 	c.t.check(os.MkdirAll(home, 0o700))
 	variables := map[string]string{

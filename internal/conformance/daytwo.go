@@ -11,7 +11,7 @@ import (
 func shrink(s *session, r Reporter) {
 	want := s.reference(r, Default)
 	s.try(r, crowded, func(t *trial) {
-		c := t.cluster("prod", Default).resize(5, 3).set(table{"workers": table{"spare": t.formerPool(2)}})
+		c := t.cluster("prod", Default).resize(5, 3).set(table{"workers": table{"spare": t.sparePool(2)}})
 		before := t.inventory()
 		c.apply()
 		was, made := c.state(), t.inventory()
@@ -82,6 +82,16 @@ func rollWith(c *cluster, apply func()) {
 	c.requireWhole(when)
 	c.requireSameAddress(when, was)
 	c.destroy(before)
+}
+
+// sparePool differs from the other pools, if other settings are known to be on offer.
+func (t *trial) sparePool(count int) table {
+	if t.account == nil {
+		return t.formerPool(count)
+	}
+	pool := maps.Clone(t.account.file.workers)
+	pool["count"] = count
+	return pool
 }
 
 func (t *trial) formerPool(count int) table {

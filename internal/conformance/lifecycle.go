@@ -36,6 +36,14 @@ func lifecycle(c *cluster) {
 	c.resize(3, 3).apply()
 	t.requireExist("after adding a worker", made)
 	c.requireWhole("after adding a worker")
+	if t.account != nil && c.Tags != nil {
+		// No scenario that plants can run there, so nothing else would call update.
+		c.Tags = map[string]string{"team": "second-team", "on-call": "nobody"}
+		if o := c.save().apply(); o.writes() == 0 {
+			t.Fatalf("the tags have changed, but nothing was written: %s", o)
+		}
+		c.requireWhole("after the tags were changed")
+	}
 	c.destroy(before)
 	if _, err := os.Stat(c.statePath()); err == nil {
 		t.Errorf("destroy left the state")
@@ -55,7 +63,7 @@ func offline(s *session, r Reporter) {
 			requireOffline(t.cluster("prod", variant), "validate")
 		}
 		c := t.cluster("fresh", Default)
-		t.check(os.Remove(filepath.Join(c.dir, "cluster.toml")))
+		t.check(os.Remove(filepath.Join(c.dir, clusterFile)))
 		requireOffline(c, "init", s.Provider.Name)
 		requireOffline(c, "validate")
 		if slices.Contains(s.manifest.Interfaces, abi.InterfaceCCM) {

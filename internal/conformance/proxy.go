@@ -2,11 +2,12 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync"
 )
@@ -50,9 +51,8 @@ type faults struct{ before, after func(exchange) fault }
 // proxy stands between the CLI and the cloud. It is the CLI's HTTP proxy as
 // well, so that a request for any other host ends here.
 type proxy struct {
-	cloud Cloud
-
 	mu      sync.Mutex
+	cloud   Cloud
 	current *traffic
 	strays  []string
 }
@@ -94,7 +94,12 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler) // the sender was killed half way
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	e := exchange{method: r.Method, uri: r.RequestURI, body: body, write: p.cloud.IsWrite(r, body)}
+	var cloud Cloud
+	if p.locked(func() { cloud = p.cloud }); cloud == nil {
+		http.Error(w, "the cloud is being set up", http.StatusServiceUnavailable)
+		return
+	}
+	e := exchange{method: r.Method, uri: r.RequestURI, body: body, write: cloud.IsWrite(r, body)}
 	t, verdict := &traffic{}, pass
 	p.locked(func() {
 		if p.current != nil {
@@ -107,16 +112,16 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	defer t.inFlight.Done()
 
-	reply := httptest.NewRecorder()
+	reply := &recorder{header: http.Header{}}
 	switch verdict {
 	case throttle:
-		p.cloud.Throttle(reply, r, body)
+		cloud.Throttle(reply, r, body)
 	case echo:
 		http.Error(reply, fmt.Sprintf("cannot read %s %s", proofs(r.Header), body), http.StatusBadRequest)
 	default:
-		p.cloud.ServeHTTP(reply, r)
+		cloud.ServeHTTP(reply, r)
 	}
-	e.status, e.reply = reply.Code, reply.Body.Bytes()
+	e.status, e.reply = cmp.Or(reply.status, http.StatusOK), reply.body.Bytes()
 	p.locked(func() {
 		t.exchanges = append(t.exchanges, e)
 		if t.after != nil {
@@ -137,6 +142,39 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(e.status)
 		_, _ = w.Write(e.reply) // fails only if the CLI has gone
 	}
+}
+
+// recorder holds the cloud's reply until its fate is decided.
+type recorder struct {
+	header http.Header
+	status int
+	body   bytes.Buffer
+}
+
+func (r *recorder) Header() http.Header { return r.header }
+
+func (r *recorder) Flush() {}
+
+func (r *recorder) WriteHeader(status int) {
+	if r.status < http.StatusOK {
+		r.status = status
+	}
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.WriteHeader(http.StatusOK)
+	return r.body.Write(p)
+}
+
+// listen opens a port of loopback, on which the proxy answers until stop.
+func (p *proxy) listen() (url string, stop func(), err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	server := &http.Server{Handler: p, ReadHeaderTimeout: deadline}
+	go func() { _ = server.Serve(listener) }() // it ends with stop
+	return "http://" + listener.Addr().String(), func() { _ = server.Close() }, nil
 }
 
 // proofs are the values of the headers that may hold a credential.

@@ -83,6 +83,8 @@ type session struct {
 	slots chan struct{}
 	// references maps a [Variant] to its [reference].
 	references sync.Map
+	// account is set if the cloud is an author's, and no simulator.
+	account *Account
 }
 
 // Run takes the provider through every scenario.

@@ -1,10 +1,10 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -15,7 +15,11 @@ import (
 type trial struct {
 	Reporter
 	*session
+	// ctx is the session's, until the trial tidies up.
+	ctx   context.Context
 	cloud Cloud
+	// relay is the cloud too, if that is an author's account.
+	relay *relay
 	proxy *proxy
 	url   string
 	lag   time.Duration
@@ -31,20 +35,22 @@ var crowded = Options{PageSize: 1}
 func (s *session) try(r Reporter, options Options, run func(*trial)) {
 	s.slots <- struct{}{}
 	defer func() { <-s.slots }()
-	t := &trial{Reporter: r, session: s, proxy: &proxy{}, lag: options.Lag}
-	server := httptest.NewUnstartedServer(t.proxy)
-	defer server.Close()
-	t.url = "http://" + server.Listener.Addr().String()
-	options.URL = t.url
+	t := &trial{Reporter: r, session: s, ctx: s.ctx, proxy: &proxy{}, lag: options.Lag}
+	if s.account != nil {
+		t.inAccount(run)
+		return
+	}
+	url, stop, err := t.proxy.listen()
+	t.check(err)
+	defer stop()
+	t.url, options.URL = url, url
 
-	var err error
 	t.dir, err = os.MkdirTemp(s.Dir, "trial-")
 	t.check(err)
 	defer func() { _ = os.RemoveAll(t.dir) }() // what stays goes with Suite.Dir
 	t.cloud, err = s.Provider.New(options)
 	t.check(err)
-	t.proxy.cloud = t.cloud
-	server.Start()
+	t.proxy.locked(func() { t.proxy.cloud = t.cloud })
 
 	defer func() {
 		if violations := t.cloud.Violations(); len(violations) > 0 {

@@ -1,0 +1,127 @@
+package conformance
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/abi"
+)
+
+// ledger is what exists by the evidence of the traffic, whatever the plugin says.
+// It understands APIs in which a POST to a collection answers with an "id", or a
+// PUT names what it makes, and a DELETE of that address ends it. Of any other it
+// stays empty.
+type ledger struct {
+	entries []entry
+	// headers are those of each route's last successful read, with its credential.
+	headers map[*route]http.Header
+	// stale says that a write may have taken an entry with it.
+	stale bool
+	// used says that there has been an entry.
+	used bool
+}
+
+// ended matches a resource that a cloud goes on showing for a while.
+var ended = regexp.MustCompile(`(?i)"(status|state|provisioningState)":\s*"(deleted|deleting|terminated|destroyed)"`)
+
+// entry is a resource that bears the trial's random name.
+type entry struct {
+	route *route
+	path  string
+}
+
+func (e entry) url() string { return e.route.origin() + e.path }
+
+func (l *ledger) record(way *route, e exchange, header http.Header, name string) {
+	at, _, _ := strings.Cut(e.uri, "?")
+	switch {
+	case way.credential.Scheme == abi.SchemeSignature || way.credential.Scheme == abi.SchemeAWS:
+		// Without the key, an entry could never be looked up.
+	case e.status/100 != 2:
+	case e.method == http.MethodGet:
+		if l.headers == nil {
+			l.headers = map[*route]http.Header{}
+		}
+		l.headers[way] = header.Clone()
+	case e.method == http.MethodDelete:
+		l.stale = true
+	case e.method == http.MethodPut && strings.Contains(path.Base(at), name):
+		l.add(entry{way, at})
+	case e.method == http.MethodPost && e.write && bytes.Contains(e.body, []byte(name)):
+		if id := madeID(e.reply, name); id != "" {
+			l.add(entry{way, strings.TrimSuffix(at, "/") + "/" + url.PathEscape(id)})
+		}
+	default:
+		l.stale = l.stale || e.write
+	}
+}
+
+// add takes only what the manifest allows to be read and deleted.
+func (l *ledger) add(e entry) {
+	allowed := func(method string) bool {
+		return slices.ContainsFunc(e.route.Rules, func(rule abi.Rule) bool { return e.route.allows(rule, method, e.path) })
+	}
+	if allowed(http.MethodGet) && allowed(http.MethodDelete) && !slices.Contains(l.entries, e) {
+		l.entries, l.used = append(l.entries, e), true
+	}
+}
+
+// madeID finds the "id" of the reply, or of an object in it, whose "name" has the trial's.
+func madeID(reply []byte, name string) string {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(reply, &members) // any other reply has no ID
+	candidates := []json.RawMessage{reply}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		candidates = append(candidates, members[key])
+	}
+	for _, candidate := range candidates {
+		var made struct {
+			ID   json.RawMessage
+			Name string
+		}
+		if json.Unmarshal(candidate, &made) != nil || !strings.Contains(made.Name, name) {
+			continue
+		}
+		var text string
+		var number json.Number
+		_, _ = json.Unmarshal(made.ID, &text), json.Unmarshal(made.ID, &number) // it is one or the other
+		if id := cmp.Or(text, number.String()); strings.Trim(id, ".") != "" {
+			return id
+		}
+	}
+	return ""
+}
+
+// ask sends a request of the suite's own about an entry.
+func (l *ledger) ask(ctx context.Context, method string, e entry) (exchange, error) {
+	asked := exchange{method: method, uri: e.path}
+	header := l.headers[e.route]
+	if header == nil {
+		header = http.Header{}
+	}
+	_, err := e.route.send(ctx, &asked, header)
+	return asked, err
+}
+
+// existing returns the entries, without those that the cloud says are gone or going.
+func (l *ledger) existing(ctx context.Context) []entry {
+	if l.stale {
+		l.stale = false
+		l.entries = slices.DeleteFunc(l.entries, func(e entry) bool {
+			got, err := l.ask(ctx, http.MethodGet, e)
+			gone := err == nil && (got.status == http.StatusNotFound || got.status == http.StatusGone || ended.Match(got.reply))
+			l.stale = l.stale || !gone && got.status/100 != 2
+			return gone
+		})
+	}
+	return slices.Clone(l.entries)
+}
