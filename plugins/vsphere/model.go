@@ -37,8 +37,8 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	tags := tagNames(cluster)
 	var tagged []abi.Ref
 	for _, name := range tags {
-		resp.Tasks = append(resp.Tasks, tag.Task(name, tagSpec{sdk.Output[string](category.Ref(cluster.Name), "id")}))
-		tagged = append(tagged, tag.Ref(name))
+		resp.Tasks = append(resp.Tasks, tag.Task(tagTask(name), tagSpec{name, sdk.Output[string](category.Ref(cluster.Name), "id")}))
+		tagged = append(tagged, tag.Ref(tagTask(name)))
 	}
 	places := map[placement]place{}
 	for i, pool := range req.Pools {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -40,26 +41,30 @@ var category = bareKind{
 }
 
 type tagSpec struct {
+	Name     string            `json:"name,omitempty"`
 	Category sdk.Value[string] `json:"category,omitzero"`
 }
 
 var tag = sdk.Kind[tagSpec, outputs]{
 	Name:   "tag",
 	Uses:   []string{category.Name},
-	Fields: sdk.Fields(abi.ChangeCreateOnly, "category"),
+	Fields: sdk.Fields(abi.ChangeCreateOnly, "name", "category"),
 	Observe: func(cluster abi.Cluster, _ string) (page sdk.Page[tagSpec, outputs], err error) {
 		tags, err := ownTags(cluster)
 		for _, t := range tags {
-			page.Items = append(page.Items, sdk.Item[tagSpec, outputs]{Owner: owned(cluster, t.Name), ID: t.ID, Outputs: outputs{ID: t.ID}})
+			page.Items = append(page.Items, sdk.Item[tagSpec, outputs]{Owner: owned(cluster, tagTask(t.Name)), ID: t.ID, Outputs: outputs{ID: t.ID}})
 		}
 		return page, err
 	},
 	Create: func(w sdk.Write[tagSpec, outputs]) (result, error) {
-		id := tagID(w.Cluster, w.Name)
-		return createLabel(pathTags, label{id, w.Name}, members{"tag_id": id, "category_id": w.Spec.Category.Get()})
+		id := tagID(w.Cluster, w.Spec.Name)
+		return createLabel(pathTags, label{id, w.Spec.Name}, members{"tag_id": id, "category_id": w.Spec.Category.Get()})
 	},
 	Delete: func(w sdk.Write[tagSpec, outputs]) (string, error) { return "", deleteLabel(pathTags, w.Actual.ID) },
 }
+
+// tagTask escapes spaces and all but ASCII, which a tag's name may have and a task's may not.
+func tagTask(name string) string { return url.PathEscape(name) }
 
 func tagName(key, value string) string {
 	if value == "" {

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
 
-const longestTag = 255
+// longestTag is the host's limit on a task's name.
+const longestTag = 253
 
 func validate(req abi.ValidateRequest) []abi.Problem {
 	var p sdk.Problems
@@ -28,8 +28,8 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 		"network.nodes", "a node is known by its IPv4 address", "give the range that DHCP hands out, or remove this key")
 	for _, key := range slices.Sorted(maps.Keys(cluster.Tags)) {
 		name := tagName(key, cluster.Tags[key])
-		p.AddIf(strings.Contains(key, "=") || name != strings.TrimSpace(name) || hasControl(name) || utf8.RuneCountInString(name) > longestTag,
-			"tags."+key, "this cannot be a tag in vSphere", fmt.Sprintf(`keep it to %d characters on one line, with no space at either end and no "=" in its name`, longestTag))
+		p.AddIf(strings.Contains(key, "=") || name != strings.TrimSpace(name) || hasControl(name) || len(tagTask(name)) > longestTag,
+			"tags."+key, "this cannot be a tag in vSphere", fmt.Sprintf(`keep it to %d characters when URL-escaped, on one line, with no space at either end and no "=" in its name`, longestTag))
 		p.AddIf(key == sdk.LabelCluster, "tags."+key, "Slipway sets this tag itself", "remove it")
 	}
 	for _, pool := range req.Pools {
