@@ -125,15 +125,19 @@ func reportText(report *conformance.Report, s style) string {
 		case conformance.NotRun:
 			fmt.Fprintf(&notRun, "%s was not run: %s\n", result.Name, result.Reason)
 		case conformance.Failed:
-			fmt.Fprintf(&failed, "\n%s %s: %s\n", s.paint(red, result.Name+" broke the rule"), result.Rule.Name, result.Rule.Text)
+			fmt.Fprintf(&failed, "%s %s: %s\n", s.paint(red, result.Name+" broke the rule"), result.Rule.Name, result.Rule.Text)
 			for _, message := range result.Messages {
 				fmt.Fprintln(&failed, "  "+strings.ReplaceAll(strings.TrimSpace(message), "\n", "\n  "))
 			}
+			failed.WriteString("\n")
 		case conformance.Passed:
 		}
 	}
 	if len(report.Left) > 0 {
-		fmt.Fprintf(&left, "\n%s\n  %s\n", s.paint(red, "These may be left in the cloud:"), strings.Join(report.Left, "\n  "))
+		fmt.Fprintf(&left, "%s\n  %s\n\n", s.paint(red, "These may be left in the cloud:"), strings.Join(report.Left, "\n  "))
 	}
-	return fmt.Sprintf("\n%s%s%s\n%d passed, %d failed, %d not run.\n", &notRun, &failed, &left, report.Passed, report.Failed, report.NotRun)
+	if notRun.Len() > 0 {
+		notRun.WriteString("\n")
+	}
+	return fmt.Sprintf("\n%s%s%s%d passed, %d failed, %d not run.\n", &notRun, &failed, &left, report.Passed, report.Failed, report.NotRun)
 }

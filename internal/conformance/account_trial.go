@@ -205,10 +205,12 @@ func (r *relay) tidyUp() {
 		return
 	}
 	c, _ := t.Reporter.(*testCase)
-	sound := !c.failed() && t.session.ctx.Err() == nil
 	unsure := r.destroyAll()
+	if len(unsure) > 0 && t.session.ctx.Err() != nil {
+		unsure = r.destroyAll() // a terminal's Ctrl-C also reaches a destroy that is under way
+	}
 	if lost := r.existing(); len(lost) > 0 {
-		if sound {
+		if !c.failed() && t.session.ctx.Err() == nil {
 			c.broke(ruleDestroy)
 			t.Errorf("`slipway destroy --id` left %s, and %d more", lost[0].url(), len(lost)-1)
 		}
