@@ -30,19 +30,23 @@ const (
 	Datacenter = "DC0"
 	Cluster    = "DC0_C0"
 	// Pool is below the cluster's own.
-	Pool                      = Cluster + "/Resources/DC0_C0_RP1"
-	Datastore, OtherDatastore = "LocalDS_0", "LocalDS_1"
+	Pool           = Cluster + "/Resources/DC0_C0_RP1"
+	Datastore      = "LocalDS_0"
+	OtherDatastore = "LocalDS_1"
 	// Network is of a standard switch, and PortGroup of a distributed one.
-	Network, PortGroup = "VM Network", "DC0_DVPG0"
+	Network   = "VM Network"
+	PortGroup = "DC0_DVPG0"
 	// Folder holds the templates. Each has one disk of TemplateGB, and one interface on Network.
-	Folder                = "kubernetes"
-	Template, OldTemplate = Folder + "/ubuntu-24.04", Folder + "/ubuntu-22.04"
-	TemplateGB            = 10
+	Folder      = "kubernetes"
+	Template    = Folder + "/ubuntu-24.04"
+	OldTemplate = Folder + "/ubuntu-22.04"
+	TemplateGB  = 10
 
 	// Nodes is the range that DHCP hands out.
 	Nodes = "10.0.0.0/16"
 	// Every guest reports these before its own address, as one with kube-vip and pods may.
-	VirtualAddress, PodAddress = "10.0.0.5", "10.244.0.1"
+	VirtualAddress = "10.0.0.5"
+	PodAddress     = "10.244.0.1"
 
 	// NoSpace is what a clone over [Conditions.MaxVMs] fails with.
 	NoSpace = "Insufficient disk space on datastore"
