@@ -9,7 +9,9 @@ import (
 )
 
 type size struct {
-	name, architecture   string
+	name, architecture string
+	// generations are those of the images that it boots.
+	generations          string
 	premium, accelerated bool
 	// closed are the zones in which the subscription may not have it.
 	closed []string
@@ -17,18 +19,19 @@ type size struct {
 
 var (
 	sizes = []size{
-		{"Standard_D2s_v5", "x64", true, true, nil},
-		{"Standard_D4s_v5", "x64", true, true, []string{"2"}},
-		{"Standard_D2ps_v5", "Arm64", true, true, nil},
-		{"Standard_D4ps_v5", "Arm64", true, true, nil},
-		{"Standard_B2ats_v2", "x64", true, true, nil},
-		{"Standard_A2_v2", "x64", false, false, nil},
+		{"Standard_D2s_v5", "x64", "V1,V2", true, true, nil},
+		{"Standard_D4s_v5", "x64", "V1,V2", true, true, []string{"2"}},
+		{"Standard_D2ps_v5", "Arm64", "V2", true, true, nil},
+		{"Standard_D4ps_v5", "Arm64", "V2", true, true, nil},
+		{"Standard_B2ats_v2", "x64", "V1,V2", true, true, nil},
+		{"Standard_A2_v2", "x64", "V1", false, false, nil},
 	}
 	zonesOf = map[string][]string{Location: {"2", "3", "1"}, PlainLocation: {}}
 
 	// images maps an image to its architecture.
 	images = map[string]string{
 		"canonical:ubuntu-24_04-lts:server":                      "x64",
+		"canonical:ubuntu-24_04-lts:server-gen1":                 "x64",
 		"canonical:ubuntu-24_04-lts:server-arm64":                "Arm64",
 		"canonical:0001-com-ubuntu-server-jammy:22_04-lts-arm64": "Arm64",
 		imageWithPlan: "x64",
@@ -38,6 +41,13 @@ var (
 )
 
 const imageWithPlan = "resf:rockylinux-x86_64:9-base"
+
+func generationOf(sku string) string {
+	if strings.HasSuffix(sku, "-gen1") {
+		return "V1"
+	}
+	return "V2"
+}
 
 func capital(b bool) string { return map[bool]string{true: "True", false: "False"}[b] }
 
@@ -58,7 +68,7 @@ func (c *Cloud) sizesIn(filter string) []Object {
 				"locationInfo": []Object{{"location": location, "zones": zonesOf[location]}},
 				"capabilities": []Object{
 					{"name": "CpuArchitectureType", "value": s.architecture}, {"name": "PremiumIO", "value": capital(s.premium)},
-					{"name": "AcceleratedNetworkingEnabled", "value": capital(s.accelerated)},
+					{"name": "AcceleratedNetworkingEnabled", "value": capital(s.accelerated)}, {"name": "HyperVGenerations", "value": s.generations},
 				},
 			})
 		}
@@ -88,7 +98,7 @@ func (c *Cloud) imageVersions(at string) (any, *refusal) {
 		}
 		return list, nil
 	}
-	properties := Object{"architecture": c.architectureOf(parts[0], parts[4], parts[6]), "hyperVGeneration": "V2"}
+	properties := Object{"architecture": c.architectureOf(parts[0], parts[4], parts[6]), "hyperVGeneration": generationOf(parts[6])}
 	if strings.HasPrefix(imageWithPlan, parts[0]+":") {
 		properties["plan"] = Object{"publisher": parts[0], "product": parts[4], "name": parts[6]}
 	}
@@ -154,6 +164,8 @@ func (c *Cloud) checkNewMachine(r *resource) *refusal {
 	switch offered := c.architectureOf(text(image, "publisher"), text(image, "offer"), text(image, "sku")); {
 	case image["id"] == nil && (offered != sizes[i].architecture || !slices.Contains(versions, text(image, "version"))):
 		return refuse(http.StatusNotFound, "PlatformImageNotFound", "The platform image is not available for the size %s.", name)
+	case image["id"] == nil && !strings.Contains(sizes[i].generations, generationOf(text(image, "sku"))):
+		return invalid("BadRequest", "The selected VM size '%s' cannot boot the image's Hypervisor Generation.", name)
 	case strings.HasPrefix(imageWithPlan, text(image, "publisher")+":") != (r.body["plan"] != nil):
 		return invalid("VMMarketplaceInvalidInput", "A plan is needed exactly for an image that has one.")
 	case err != nil || len(data) > 65535:

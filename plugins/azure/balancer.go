@@ -62,7 +62,7 @@ var loadBalancer = managed[balancerSpec, balancerProperties]{
 	view: func(s site, r resource[balancerProperties], c common) (balancerSpec, outputs) {
 		frontend, rule := named(r.Properties.Frontends, apiPart), named(r.Properties.Rules, apiPart)
 		return balancerSpec{
-			common: c, PublicIP: sdk.Known(s.spell(frontend.PublicIP.ID)), Probe: named(r.Properties.Probes, apiPart),
+			common: c, PublicIP: sdk.Known(s.spell(publicIPs, frontend.PublicIP.ID)), Probe: named(r.Properties.Probes, apiPart),
 			Rule: forwarding{rule.Protocol, rule.FrontendPort, rule.BackendPort, path.Base(rule.Frontend.ID), path.Base(rule.Pool.ID), path.Base(rule.Probe.ID)},
 		}, outputs{IP: frontend.PrivateIP}
 	},

@@ -37,11 +37,13 @@ type offer struct {
 
 // size is what is pinned of a type of machine.
 type size struct {
-	Name         string   `json:"name"`
-	Architecture string   `json:"architecture"`
-	Premium      bool     `json:"premium,omitempty"`
-	Accelerated  bool     `json:"accelerated,omitempty"`
-	Zones        []string `json:"zones,omitempty"`
+	Name         string `json:"name"`
+	Architecture string `json:"architecture"`
+	// Generations are those of the images that it boots, such as "V1,V2", if Azure says.
+	Generations string   `json:"generations,omitempty"`
+	Premium     bool     `json:"premium,omitempty"`
+	Accelerated bool     `json:"accelerated,omitempty"`
+	Zones       []string `json:"zones,omitempty"`
 }
 
 // pinned is [sdk.Pins.Choose] for more than a string.
@@ -95,6 +97,7 @@ func (c *catalog) findSize(name string) (size, error) {
 	found := size{
 		Name: o.Name, Architecture: cmp.Or(o.Capabilities["CpuArchitectureType"], x64), Zones: slices.Sorted(slices.Values(o.Zones)),
 		Premium: o.Capabilities["PremiumIO"] == "True", Accelerated: o.Capabilities["AcceleratedNetworkingEnabled"] == "True",
+		Generations: o.Capabilities["HyperVGenerations"],
 	}
 	for _, restriction := range o.Restrictions {
 		if restriction.Type == "Location" {
@@ -152,7 +155,7 @@ func (c *catalog) choose(pool abi.Pool) (chosen choice, err error) {
 		return chosen, err
 	}
 	s.Type = chosen.size.Name
-	if s.Image, chosen.plan, err = c.image(s.Image, chosen.size.Architecture); err != nil {
+	if s.Image, chosen.plan, err = c.image(s.Image, chosen.size); err != nil {
 		return chosen, err
 	}
 	if s.DiskGB == 0 {

@@ -17,6 +17,8 @@ type fault struct {
 	Details []fault `json:"details"`
 }
 
+const newerImage = "set image to a version that is on offer, or take the newest with `slipway replace --refresh-image`"
+
 var (
 	// passing are the codes of what another try may get past. The last line is for what is too
 	// new to be known everywhere, since the model has found all that is the user's.
@@ -28,15 +30,18 @@ var (
 	inUse   = strings.Fields(`InUseSubnetCannotBeDeleted InUseNetworkSecurityGroupCannotBeDeleted NicInUse PublicIPAddressCannotBeDeleted PublicIPAddressInUse
 		CannotDeleteNatGatewayAssociatedToSubnet`)
 	mends = map[string]string{
-		"AuthorizationFailed":             "give the identity the roles that Slipway's page on Azure lists",
-		"LinkedAuthorizationFailed":       "give the identity a role on that other resource too",
-		"InvalidAuthenticationToken":      loginHelp,
-		"SubscriptionNotFound":            "check cloud.subscription; `az account list` shows yours",
-		"MissingSubscriptionRegistration": "register it with `az provider register --namespace`, and run the command again",
-		"RequestDisallowedByPolicy":       "change the file so that it meets the policy, or ask for an exemption",
-		"ScopeLocked":                     "remove the lock, and run the command again",
-		"RoleAssignmentExists":            "delete that assignment, so that Slipway can make its own",
-		"SubnetIsFull":                    "use fewer machines, or a new cluster with a larger network.nodes",
+		"AuthorizationFailed":                  "give the identity the roles that Slipway's page on Azure lists",
+		"LinkedAuthorizationFailed":            "give the identity a role on that other resource too",
+		"InvalidAuthenticationToken":           loginHelp,
+		"SubscriptionNotFound":                 "check cloud.subscription; `az account list` shows yours",
+		"MissingSubscriptionRegistration":      "register it with `az provider register --namespace`, and run the command again",
+		"RequestDisallowedByPolicy":            "change the file so that it meets the policy, or ask for an exemption",
+		"ScopeLocked":                          "remove the lock, and run the command again",
+		"RoleAssignmentExists":                 "delete that assignment, so that Slipway can make its own",
+		"ImageVersionDeprecated":               newerImage,
+		"PlatformImageNotFound":                newerImage,
+		"MarketplacePurchaseEligibilityFailed": "accept the image's terms with `az vm image terms accept`, or choose another image",
+		"SubnetIsFull":                         "use fewer machines, or a new cluster with a larger network.nodes",
 	}
 )
 

@@ -48,6 +48,10 @@ func contents(s site) (found []head, err error) {
 // loses the tag that names its task, so that it is no longer taken for a cluster.
 func deleteGroup[S any](w sdk.Write[S, outputs]) (pending string, err error) {
 	s := siteOf(w.Cluster)
+	// With no state, nothing holds the file to the group that the cluster was made in.
+	if !strings.EqualFold(s.groupName(), s.unique()) {
+		return "", sdk.Fatal("remove cloud.resource_group, and run the command again", "the cluster is in its own resource group %s, and not in %s", s.unique(), s.ResourceGroup)
+	}
 	group, err := fetch[resource[provisioning]](resourceGroups.url(s.group()))
 	if group == nil {
 		return "", err

@@ -19,6 +19,7 @@ type plan struct {
 
 type imageFacts struct {
 	Architecture string `json:"architecture"`
+	Generation   string `json:"hyperVGeneration,omitempty"`
 	Plan         *plan  `json:"plan,omitempty"`
 }
 
@@ -46,12 +47,24 @@ func compareVersions(a, b head) int {
 	})
 }
 
+// defaultImage is the Ubuntu that a type can boot.
+func defaultImage(on size) string {
+	const server = "Canonical:ubuntu-24_04-lts:server"
+	switch {
+	case on.Architecture == arm64:
+		return server + "-arm64"
+	case on.Generations == "V1":
+		return server + "-gen1"
+	}
+	return server
+}
+
 // image resolves a name to one version. The ID of an image of the user's own is taken as it is.
-func (c *catalog) image(name, architecture string) (image string, terms *plan, err error) {
+func (c *catalog) image(name string, on size) (image string, terms *plan, err error) {
 	if strings.HasPrefix(name, "/") {
 		return name, nil, nil
 	}
-	name = cmp.Or(strings.TrimSuffix(name, ":latest"), "Canonical:ubuntu-24_04-lts:"+map[string]string{x64: "server", arm64: "server-arm64"}[architecture])
+	name = cmp.Or(strings.TrimSuffix(name, ":latest"), defaultImage(on))
 	if image = name; strings.Count(name, ":") == 2 {
 		image, err = c.pins.Choose(abi.ImagePin+name, func() (string, error) {
 			versions, err := fetch[[]head](virtualMachines.url(c.versionsOf(strings.Split(name, ":"))))
@@ -72,8 +85,12 @@ func (c *catalog) image(name, architecture string) (image string, terms *plan, e
 		}
 		return found.Properties, nil
 	})
-	if built := cmp.Or(facts.Architecture, x64); err == nil && built != architecture {
-		err = sdk.Fatal("change image or type", "the image %s is for %s, and the type is %s", name, built, architecture)
+	switch built := cmp.Or(facts.Architecture, x64); {
+	case err != nil:
+	case built != on.Architecture:
+		err = sdk.Fatal("change image or type", "the image %s is for %s, and the type is %s", name, built, on.Architecture)
+	case on.Generations != "" && !strings.Contains(on.Generations, facts.Generation):
+		err = sdk.Fatal("change image or type", "the image %s is of generation %s, and the type %s boots only %s", name, facts.Generation, on.Name, on.Generations)
 	}
 	return image, facts.Plan, err
 }

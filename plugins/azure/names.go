@@ -47,11 +47,11 @@ func (s site) subnetID() string {
 
 func (s site) identityID() string { return cmp.Or(s.Identity, s.id(identities, s.Name)) }
 
-// spell writes the ID of something in the cluster's resource group as the model does. Azure ignores
-// case and does not keep to one, but the host compares exactly, and so does the CCM when it parses an ID.
-func (s site) spell(id string) string {
-	if group := s.group() + "/"; len(id) > len(group) && strings.EqualFold(id[:len(group)], group) {
-		return group + id[len(group):]
+// spell writes the ID of something in one of the cluster's collections as the model does, with its name
+// in lower case. Azure ignores case and does not keep to one, but the host compares exactly.
+func (s site) spell(c collection, id string) string {
+	if name, ok := strings.CutPrefix(strings.ToLower(id), strings.ToLower(s.dir(c))+"/"); ok {
+		return s.dir(c) + "/" + name
 	}
 	return id
 }

@@ -32,7 +32,7 @@ type subnetProperties struct {
 var network = managed[networkSpec, networkProperties]{
 	from: virtualNetworks,
 	view: func(s site, r resource[networkProperties], c common) (networkSpec, outputs) {
-		return networkSpec{common: c, NATGateway: sdk.Known(s.spell(named(r.Properties.Subnets, subnetName).NATGateway.ID))}, outputs{}
+		return networkSpec{common: c, NATGateway: sdk.Known(s.spell(natGateways, named(r.Properties.Subnets, subnetName).NATGateway.ID))}, outputs{}
 	},
 	shape: func(_ site, w sdk.Write[networkSpec, outputs], body object) error {
 		properties := child(body, "properties")

@@ -36,16 +36,7 @@ type configuration struct {
 // networkInterface has the security group, so that the subnet can be the user's.
 var networkInterface = managed[interfaceSpec, interfaceProperties]{
 	from: networkInterfaces,
-	view: func(s site, r resource[interfaceProperties], c common) (interfaceSpec, outputs) {
-		address := named(r.Properties.Configurations, configurationName)
-		spec := interfaceSpec{common: c, SecurityGroup: sdk.Known(s.spell(r.Properties.SecurityGroup.ID)), PublicIP: sdk.Known(s.spell(address.PublicIP.ID))}
-		for _, pool := range address.Pools {
-			if balancer, ok := strings.CutSuffix(s.spell(pool.ID), poolPath); ok {
-				spec.Balancers = append(spec.Balancers, sdk.Known(balancer))
-			}
-		}
-		return spec, outputs{IP: address.PrivateIP}
-	},
+	view: viewInterface,
 	shape: func(_ site, w sdk.Write[interfaceSpec, outputs], body object) error {
 		properties := child(body, "properties")
 		address := child(entry(properties, "ipConfigurations", configurationName), "properties")
@@ -64,3 +55,16 @@ var networkInterface = managed[interfaceSpec, interfaceProperties]{
 	Name: "network_interface", Uses: []string{network.Name, securityGroup.Name, machineIP.Name, loadBalancer.Name, serviceBalancer.Name},
 	Fields: slices.Concat(createOnly("subnet", "accelerated"), updated("securityGroup", "publicIP"), sdk.Updated(abi.CompareSharedSet, "loadBalancers")),
 })
+
+func viewInterface(s site, r resource[interfaceProperties], c common) (interfaceSpec, outputs) {
+	address := named(r.Properties.Configurations, configurationName)
+	spec := interfaceSpec{
+		common: c, SecurityGroup: sdk.Known(s.spell(securityGroups, r.Properties.SecurityGroup.ID)), PublicIP: sdk.Known(s.spell(publicIPs, address.PublicIP.ID)),
+	}
+	for _, pool := range address.Pools {
+		if balancer, ok := strings.CutSuffix(s.spell(loadBalancers, pool.ID), strings.ToLower(poolPath)); ok {
+			spec.Balancers = append(spec.Balancers, sdk.Known(balancer))
+		}
+	}
+	return spec, outputs{IP: address.PrivateIP}
+}

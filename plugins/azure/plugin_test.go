@@ -54,6 +54,23 @@ func TestBootstrap(t *testing.T) {
 	}
 }
 
+// TestCaseOfReferencesIsNoDrift has Azure spell what a resource refers to otherwise than it was sent.
+func TestCaseOfReferencesIsNoDrift(t *testing.T) {
+	s := siteOf(testCluster("Platform"))
+	rules, address, balancer := s.id(securityGroups, "prod"), s.id(publicIPs, "prod-cp-abcde"+ipSuffix), s.id(loadBalancers, "prod"+apiSuffix)
+	want := interfaceSpec{SecurityGroup: sdk.Known(rules), PublicIP: sdk.Known(address), Balancers: []link{sdk.Known(balancer)}}
+	for _, respell := range []func(string) string{strings.Clone, strings.ToUpper, strings.ToLower} {
+		var card resource[interfaceProperties]
+		card.Properties.SecurityGroup.ID = respell(rules)
+		card.Properties.Configurations = []part[configuration]{{configurationName, configuration{
+			PublicIP: reference{respell(address)}, Pools: []reference{{respell(balancer + poolPath)}, {respell(balancer + "/backendAddressPools/other")}},
+		}}}
+		if got, _ := viewInterface(s, card, common{}); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %s, want %s", sdk.Encode(got), sdk.Encode(want))
+		}
+	}
+}
+
 // settingsIn reads a cloud config, with the name of each part of the credential as its value.
 func settingsIn(text abi.Text) (settings object) {
 	var filled string
