@@ -102,7 +102,7 @@ func TestFaultsAreClassed(t *testing.T) {
 		<faultstring>It went wrong</faultstring><detail><RuntimeFaultFault xmlns="urn:vim25" i:type=%q/></detail></s:Fault></s:Body></s:Envelope>`
 	for kind, want := range map[string]abi.ErrorClass{
 		"NoPermission": abi.ErrorForbidden, "NoDiskSpace": abi.ErrorCapacity, "InsufficientCpuResourcesFault": abi.ErrorCapacity,
-		"TaskInProgress": abi.ErrorRetry, "InvalidArgument": abi.ErrorFatal,
+		"TaskInProgress": abi.ErrorRetry, "InvalidArgument": abi.ErrorFatal, "vim25:NoPermission": abi.ErrorForbidden,
 	} {
 		if got := readFault(fmt.Appendf(nil, reply, kind)).explain("X"); got.Class != want || !strings.Contains(got.Message, "It went wrong") {
 			t.Errorf("%s: got %s, %v", kind, got.Class, got)
@@ -110,6 +110,15 @@ func TestFaultsAreClassed(t *testing.T) {
 	}
 	if got := readFault([]byte("<html><body>Bad Gateway</body></html>")); got != (fault{}) {
 		t.Errorf("a proxy's page is read as %+v", got)
+	}
+}
+
+func TestOnlyAVolumeThatIsGoneCountsAsDeleted(t *testing.T) {
+	for kind, deleted := range map[string]bool{"NotFound": true, "vim25:NotFound": true, "vim25:ResourceInUse": false} {
+		ended := task{object{Properties: map[string]value{"info.state": {Text: "success"}, "info.result": {Volumes: []fault{{Type: kind}}}}}}
+		if err := ended.err("deleting it", "NotFound"); (err == nil) != deleted {
+			t.Errorf("%s: got %v", kind, err)
+		}
 	}
 }
 

@@ -127,8 +127,11 @@ func readFault(body []byte) fault {
 		return fault{}
 	}
 	cause := reply.Detail.Cause
-	return fault{cmp.Or(cause.Type, strings.TrimSuffix(cause.XMLName.Local, "Fault")), reply.Message, cause.Privilege}
+	return fault{cmp.Or(localName(cause.Type), strings.TrimSuffix(cause.XMLName.Local, "Fault")), reply.Message, cause.Privilege}
 }
+
+// localName drops the prefix that a service other than /sdk may give a type, as in "vim25:NotFound".
+func localName(kind string) string { return kind[strings.LastIndexByte(kind, ':')+1:] }
 
 // explain classes the fault of what is being done.
 func (f fault) explain(doing string) *abi.Error {

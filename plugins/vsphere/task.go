@@ -29,7 +29,7 @@ func (t task) failure(harmless ...string) fault {
 		faults = append(faults, f)
 	}
 	for _, f := range faults {
-		if !slices.Contains(harmless, f.Type) {
+		if f.Type = localName(f.Type); !slices.Contains(harmless, f.Type) {
 			return f
 		}
 	}
