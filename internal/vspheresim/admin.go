@@ -140,7 +140,8 @@ func (a *Admin) AddVM(ctx context.Context, name string) (*object.VirtualMachine,
 		return nil, err
 	}
 	made, err := a.Done(parent.CreateVM(ctx, types.VirtualMachineConfigSpec{
-		Name: path.Base(name), GuestId: "ubuntu64Guest", Files: &types.VirtualMachineFileInfo{VmPathName: "[" + Datastore + "]"}, DeviceChange: changes,
+		Name: path.Base(name), GuestId: "ubuntu64Guest", Version: "vmx-15",
+		Files: &types.VirtualMachineFileInfo{VmPathName: "[" + Datastore + "]"}, DeviceChange: changes,
 	}, pool, nil))
 	if err != nil {
 		return nil, err

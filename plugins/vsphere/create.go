@@ -185,7 +185,8 @@ func boot(w vmWrite, last wait) (result, error) {
 	for _, nic := range guest.Properties[pathNICs].NICs {
 		reported = append(reported, nic.Addresses...)
 	}
-	return result{}, sdk.Fatal("check that the template has open-vm-tools and cloud-init, and that DHCP hands out an IPv4 address, within any network.nodes",
+	return result{}, sdk.Fatal("check that the template has open-vm-tools and cloud-init, and that DHCP hands out an IPv4 address within any network.nodes, "+
+		"and outside network.pods and network.services",
 		"after %d minutes the guest reports no address for a node (it has: %s)", bootSeconds/60, cmp.Or(strings.Join(reported, ", "), "none"))
 }
 

@@ -44,7 +44,10 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	for i, pool := range req.Pools {
 		chosen, outgoing := pool.Settings, strings.HasPrefix(pool.Settings.Image, chosenImage)
 		if !outgoing {
-			if chosen, err = cloud.choose(pool, pins); err != nil {
+			if chosen, err = cloud.choose(pool, pins); err == nil && cluster.CSI {
+				err = checkHardware(strings.TrimPrefix(chosen.Image, chosenImage), pins)
+			}
+			if err != nil {
 				return resp, err
 			}
 		}
@@ -112,6 +115,22 @@ func (c config) choose(pool abi.Pool, pins sdk.Pins) (abi.Settings, error) {
 		cmp.Or(own.ResourcePool, c.ResourcePool), cmp.Or(own.Datastore, c.Datastore), cmp.Or(own.Network, c.Network),
 	})
 	return s, nil
+}
+
+// checkHardware refuses a template whose clones would run, but are too old for the CSI driver's volumes.
+func checkHardware(id string, pins sdk.Pins) error {
+	const pathVersion, least = "config.version", 15
+	_, err := pins.Choose("hardware/"+id, func() (string, error) {
+		r := ref{typeVM, id}
+		found, err := ask(properties{typeVM, []string{"name", pathVersion}}).of(r).run()
+		version := cmp.Or(found[r].text(pathVersion), "unknown") // one that has been deleted stops only a clone
+		if n, bad := strconv.Atoi(strings.TrimPrefix(version, "vmx-")); bad == nil && n < least {
+			err = sdk.Fatal("upgrade its VM compatibility in vCenter, and replace any machine that was made from it",
+				"the template %s has hardware version %d, and the CSI driver needs %d or later", found[r].text("name"), n, least)
+		}
+		return version, err
+	})
+	return err
 }
 
 // parseType reads a type such as "C4-M16".

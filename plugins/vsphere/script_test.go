@@ -183,7 +183,7 @@ func conditions(words []string) (c vspheresim.Conditions) {
 //	cloud vm PATH, template PATH     make one
 //	cloud volume NAME VM CLUSTER...  make a volume, which is attached unless VM is "-"
 //	cloud tag CATEGORY NAME          make a tag
-//	cloud VERB VM [NAME]             off, destroy, snapshot, unsnapshot, move or rename NAME
+//	cloud VERB VM [NAME]             off, destroy, snapshot, unsnapshot, move, rename NAME or hardware NAME
 func (s *site) administer(verb string, args ...string) (out string, err error) {
 	ctx := context.Background()
 	admin, err := s.Admin(ctx)
@@ -233,6 +233,8 @@ func (s *site) administer(verb string, args ...string) (out string, err error) {
 		_, err = admin.Done(machine.RemoveAllSnapshot(ctx, nil))
 	case "move":
 		_, err = admin.Done(elsewhere.MoveInto(ctx, []types.ManagedObjectReference{machine.Reference()}))
+	case "hardware":
+		_, err = admin.Done(machine.Reconfigure(ctx, types.VirtualMachineConfigSpec{Version: args[1]}))
 	case "rename":
 		_, err = admin.Done(machine.Rename(ctx, args[1]))
 	default:
