@@ -3,6 +3,7 @@ package host
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -29,6 +30,26 @@ func printable(text string) string {
 // printableLine is for text that must not pass for a line of its own.
 func printableLine(text string) string {
 	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(printable(text))
+}
+
+// printableWriter is [printable] for a stream.
+type printableWriter struct {
+	out io.Writer
+	// begun is the start of a character whose end is yet to come.
+	begun []byte
+}
+
+func (w *printableWriter) Write(p []byte) (int, error) {
+	text, whole := append(w.begun, p...), 0
+	for whole < len(text) && utf8.FullRune(text[whole:]) {
+		_, size := utf8.DecodeRune(text[whole:])
+		whole += size
+	}
+	w.begun = text[whole:]
+	if _, err := io.WriteString(w.out, printable(string(text[:whole]))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 // printableJSON returns the same value, with escapes for what JSON lets stand in

@@ -41,14 +41,14 @@ func (c *Cluster) SSH(ctx context.Context, machine string, options SSHOptions) (
 }
 
 // Logs writes up to so many lines of each of a machine's first-boot, agent,
-// containerd and kubelet logs.
+// containerd and kubelet logs, with control characters escaped.
 func (c *Cluster) Logs(ctx context.Context, machine string, lines int, out io.Writer) error {
 	conn, logOut, err := c.login(ctx, machine)
 	if err != nil {
 		return safe(err)
 	}
 	defer logOut()
-	return safe(conn.Logs(ctx, lines, out))
+	return safe(conn.Logs(ctx, lines, &printableWriter{out: out}))
 }
 
 func (c *Cluster) login(ctx context.Context, name string) (conn *node.Conn, logOut func(), err error) {

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,7 +15,11 @@ import (
 	"sync"
 	"testing"
 
+	emulator "github.com/google/go-containerregistry/pkg/registry"
 	"github.com/opencontainers/go-digest"
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2"
+	"oras.land/oras-go/v2/registry/remote"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -187,5 +194,28 @@ func TestABundleCountsOnlyForItsOwnArtifactAndAsItWasSigned(t *testing.T) {
 	now, _ := json.Marshal(bytes.ReplaceAll(bundle.DSSEEnvelope.Payload, []byte(signed.Encoded()), []byte(other.Encoded())))
 	if forged := bytes.Replace(text, was, now, 1); bytes.Equal(forged, text) || key.signedBundle(forged, other) {
 		t.Error("a statement that was changed after it was signed must not count")
+	}
+}
+
+// docker-registry, which the real cosign is tested with, has no referrers API.
+func TestASignatureIsFoundThroughTheReferrersAPI(t *testing.T) {
+	server := httptest.NewServer(emulator.New(emulator.WithReferrersSupport(true), emulator.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	repo, err := remote.NewRepository(server.Listener.Addr().String() + "/acme")
+	must(t, err)
+	repo.PlainHTTP = true
+	must(t, repo.SetReferrersCapability(true))
+	key, err := ParseKey(read(t, "testdata/cosign.pub"))
+	must(t, err)
+	const kind = bundleTypes + ".v0.3+json"
+	layer, err := oras.PushBytes(t.Context(), repo, kind, read(t, "testdata/bundle.json"))
+	must(t, err)
+	for subject, want := range map[digest.Digest]bool{signed: true, digest.FromString("other"): false} {
+		about := v1.Descriptor{MediaType: v1.MediaTypeImageManifest, Digest: subject, Size: 1}
+		_, err = oras.PackManifest(t.Context(), repo, oras.PackManifestVersion1_1, kind, oras.PackManifestOptions{Subject: &about, Layers: []v1.Descriptor{layer}})
+		must(t, err)
+		if err := key.verify(t.Context(), repo, about); (err == nil) != want || !want && !strings.Contains(err.Error(), "only 1 ") {
+			t.Errorf("attached to %s it gives %v", subject, err)
+		}
 	}
 }

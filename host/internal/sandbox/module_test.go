@@ -155,3 +155,14 @@ func TestCacheDropsOnlyItsOwnUnusedEntries(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAddressCannotSteerTheTerminal(t *testing.T) {
+	answer := `{"result":{"abi":1,"name":"tiny","version":"1","interfaces":["bootstrap"],"external":"\u001b[2J:443","node_ip":"fe80::1%\u001b[2J"}}`
+	m, err := Compile(t.Context(), "tiny", parrot(answer, "describe", "validate", "bootstrap", "endpoint"), Options{})
+	must(t, err)
+	defer func() { must(t, m.Close(t.Context())) }()
+	_, err = m.Open(nil).Endpoint(t.Context(), abi.EndpointRequest{})
+	_ = wantError(t, err, abi.ErrorFatal, `"\x1b[2J:443" as a login or an address`)
+	_, err = m.Open(nil).Bootstrap(t.Context(), abi.BootstrapRequest{})
+	_ = wantError(t, err, abi.ErrorFatal, `"fe80::1%\x1b[2J" as a login or an address`)
+}

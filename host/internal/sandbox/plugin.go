@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/slipway/slipway/abi"
@@ -91,14 +92,27 @@ func (p *Plugin) Poll(ctx context.Context, req abi.PollRequest) (abi.PollRespons
 	})
 }
 
-// Bootstrap calls [abi.ExportBootstrap].
+// Bootstrap calls [abi.ExportBootstrap]. The answer's addresses are safe to print.
 func (p *Plugin) Bootstrap(ctx context.Context, req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
-	return call[abi.BootstrapResponse](ctx, p, abi.ExportBootstrap, req, nil)
+	return call(ctx, p, abi.ExportBootstrap, req, func(resp *abi.BootstrapResponse) error {
+		return checkAddresses(resp.SSH.Address, resp.SSH.User, resp.NodeIP)
+	})
 }
 
-// Endpoint calls [abi.ExportEndpoint].
+// Endpoint calls [abi.ExportEndpoint]. The answer is safe to print.
 func (p *Plugin) Endpoint(ctx context.Context, req abi.EndpointRequest) (abi.EndpointResponse, error) {
-	return call[abi.EndpointResponse](ctx, p, abi.ExportEndpoint, req, nil)
+	return call(ctx, p, abi.ExportEndpoint, req, func(resp *abi.EndpointResponse) error {
+		return checkAddresses(append([]string{resp.External, resp.Internal}, resp.Names...)...)
+	})
+}
+
+func checkAddresses(texts ...string) error {
+	for _, text := range texts {
+		if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			return fault("it gave %+.100q as a login or an address, which may have only ASCII's visible characters", text)
+		}
+	}
+	return nil
 }
 
 // CCM calls [abi.ExportCCM].
