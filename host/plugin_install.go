@@ -12,8 +12,8 @@ type InstallOptions struct {
 	Options
 	// Upgrade takes what the provider's tag names now, in place of what the lock has.
 	Upgrade bool
-	// Confirm is called if the user has something to agree to: a first grant, more permissions, or
-	// another signer. An error leaves the lock as it was. If it is nil, everything is granted.
+	// Confirm is called if the user has something to agree to: a first grant, more permissions, another
+	// signer or another HTTPS URL. An error leaves the lock as it was. If it is nil, everything is granted.
 	Confirm func(*Installation) error
 }
 
@@ -57,7 +57,10 @@ func Install(ctx context.Context, path string, options InstallOptions) (_ *Insta
 		return done, nil
 	}
 	grew := slices.ContainsFunc(done.Permissions, func(p Permission) bool { return p.New })
-	if options.Confirm != nil && (earlier == nil || grew || done.PreviousSigner != "" && done.PreviousSigner != done.Signer) {
+	resigned := done.PreviousSigner != "" && done.PreviousSigner != done.Signer
+	// Many authors may share one web server.
+	elsewhere := f.ref.Kind == registry.HTTPS && f.locked.Source != entry.Source
+	if options.Confirm != nil && (earlier == nil || grew || resigned || elsewhere) {
 		if err := options.Confirm(done); err != nil {
 			return nil, err
 		}
