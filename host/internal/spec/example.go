@@ -73,7 +73,7 @@ func onlyTables(text string) bool {
 // exampleKeys are the common keys that a stranger's example may set. None names a file, a variable,
 // a server to download from or send a credential to, or a program to run.
 var exampleKeys = regexp.MustCompile(`^((control_plane|workers\.[^.]+)\.(count|type|image|disk_gb|zones|taints|labels\..+|hosts\.(name|address|user|port))|` +
-	`api\.(name|extra_names|load_balancer|from|address)|network\.(nodes|pods|services|domain|cni|ssh_from|private|allow\.[^.]+)|csi\.enabled|ssh\.(user|port))$`)
+	`api\.(name|extra_names|load_balancer|from|address|kube_vip)|network\.(nodes|pods|services|domain|cni|ssh_from|private|allow\.[^.]+)|csi\.enabled|ssh\.(user|port))$`)
 
 var (
 	ownKey   = regexp.MustCompile(`^(control_plane\.|workers\.[^.]+\.)?cloud\.([^.]+)`)
