@@ -80,7 +80,8 @@ func (f *finder) inspect(ctx context.Context) (*PluginInfo, error) {
 }
 
 // Init writes a commented cluster file, and never replaces one. A plugin that it had to download
-// is recorded in the lock, so that the file can be validated, and is granted nothing.
+// is recorded in the lock, so that the file can be validated. No plugin is granted anything, not even
+// what an earlier file of that name had: the user has yet to see what the example sets.
 func Init(ctx context.Context, path, provider, name string, options Options) (_ *PluginInfo, err error) {
 	defer func() { err = safe(err) }()
 	f, err := findByName(filepath.Dir(path), provider, options)
@@ -103,13 +104,19 @@ func Init(ctx context.Context, path, provider, name string, options Options) (_ 
 		return nil, fmt.Errorf("%w; name a file in a folder that you can write to", err)
 	}
 	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err == nil && f.ref.Remote() {
+	if err = errors.Join(err, file.Close()); err == nil && (f.ref.Remote() || f.ref.Kind == registry.File && hasGrant(path)) {
 		err = registry.Record(ctx, path, module.entry())
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}
 	return f.describe(module, nil), nil
+}
+
+// hasGrant is false for a lock that cannot be read, which grants nothing.
+func hasGrant(path string) bool {
+	entry, _ := registry.Locked(path)
+	return entry.Granted != nil
 }
 
 // Push publishes a module, if it is a sound plugin, as "oci://host/repository:tag".

@@ -74,7 +74,7 @@ type finder struct {
 	*Cluster
 	ref     registry.Reference
 	offline bool
-	// cloud has the strings of [cloud], and locked is the file's entry in the lock, if it has one.
+	// cloud is what [spec.LoadProvider] gives, and locked is the file's entry in the lock, if it has one.
 	cloud  map[string]string
 	locked registry.Entry
 }
@@ -205,7 +205,7 @@ func (f *finder) atHand(pin registry.Pin) []byte {
 	if pin.Module == "" || pin.Signer != f.spec.Origin.Key.Fingerprint() {
 		return nil
 	}
-	if wasm := pluginCache().Get(pin.Module); wasm != nil {
+	if wasm := pluginCache().Get(pin.Module); wasm != nil && pluginCache().Verified(pin) {
 		return wasm
 	}
 	if path, ok := assets.Find(f.spec.Assets.Bundle, assets.Asset{SHA256: pin.Module.Encoded()}); ok {
@@ -243,7 +243,7 @@ func (f *finder) download(ctx context.Context, locked registry.Pin) ([]byte, reg
 		return nil, pin, safe(err)
 	}
 	f.emit(Event{Task: task, Kind: Done, Elapsed: time.Since(began)})
-	if err := fetcher.Cache.Put(wasm); err != nil {
+	if err := fetcher.Cache.Put(wasm, pin); err != nil {
 		f.notice("The plugin will be downloaded each time, since it cannot be cached: %v. Set XDG_CACHE_HOME to a folder that you can write to.", err)
 	}
 	return wasm, pin, nil

@@ -56,5 +56,6 @@ func confirmGrant(c *cli.Context, asked *host.Installation) error {
 		text += styleOf(out).paint(red, "  Until now it had to be signed by the key "+asked.PreviousSigner) + "\n"
 	}
 	_, _ = fmt.Fprint(out, text+permissionsText(asked.Permissions, styleOf(out)))
-	return ask(c, "Grant these permissions to "+asked.Manifest.Name)
+	// A plugin picks its own name, and can make the heading scroll away.
+	return ask(c, fmt.Sprintf("Grant these permissions to %s from %+q", asked.Manifest.Name, asked.Source))
 }

@@ -15,8 +15,6 @@ import (
 // maxModule is the sandbox's limit, which a download is held to before it is read.
 const maxModule = 64 << 20
 
-var errTooLarge = errors.New("the module is over the limit of 64 MiB")
-
 // ReadFile reads a local module.
 func ReadFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil {
@@ -31,12 +29,12 @@ func ReadFile(path string) ([]byte, error) {
 	defer func() { _ = file.Close() }()
 	wasm, err := io.ReadAll(io.LimitReader(file, maxModule+1))
 	if len(wasm) > maxModule {
-		return nil, errTooLarge
+		return nil, fmt.Errorf("%s is over the limit of 64 MiB", path)
 	}
 	return wasm, err
 }
 
-// Cache is a folder of modules, named by digest. It is never trusted, and the empty one keeps nothing.
+// Cache is a folder of modules, named by digest. Each is hashed when it is read, and the empty one keeps nothing.
 type Cache string
 
 func (c Cache) path(module digest.Digest) string {
@@ -54,13 +52,31 @@ func (c Cache) Get(module digest.Digest) []byte {
 	return nil
 }
 
-// Put keeps a module.
-func (c Cache) Put(wasm []byte) error {
+// Verified reports whether a pin has no signer, or was [Cache.Put] here just as it is. A lock can name
+// any signer beside any digest, and the module may have been cached with no key at hand.
+func (c Cache) Verified(pin Pin) bool {
+	if pin.Signer == "" {
+		return true
+	}
+	_, err := os.Stat(c.receipt(pin))
+	return c != "" && err == nil
+}
+
+// receipt is an empty file.
+func (c Cache) receipt(pin Pin) string {
+	return filepath.Join(string(c), digest.FromString(identify(pin)).Encoded()+".signed")
+}
+
+// Put keeps a module, and the pin that [Fetcher.Fetch] gave with it.
+func (c Cache) Put(wasm []byte, pin Pin) error {
 	if c == "" {
 		return errors.New("there is no cache folder")
 	}
 	if err := os.MkdirAll(string(c), 0o700); err != nil {
 		return err
 	}
-	return atomicfile.Write(c.path(digest.FromBytes(wasm)), wasm, 0o600)
+	if err := atomicfile.Write(c.path(digest.FromBytes(wasm)), wasm, 0o600); err != nil || pin.Signer == "" {
+		return err
+	}
+	return os.WriteFile(c.receipt(pin), nil, 0o600)
 }

@@ -26,6 +26,8 @@ const (
 // maxDocument bounds a manifest or a signature.
 const maxDocument = 4 << 20
 
+var errTooLarge = errors.New("the module is over the limit of 64 MiB; check that it is a plugin, and ask its author for a smaller build")
+
 // Fetcher downloads plugins.
 type Fetcher struct {
 	Client *oci.Client

@@ -76,7 +76,8 @@ type Permission struct {
 }
 
 // Permissions puts a grant into words, and marks what an earlier one, which may be nil, does not cover.
-// cloud has the strings of the cluster file's [cloud] table, which are shown beside their keys.
+// cloud has the strings of the cluster file's [cloud] table, which are shown beside their keys,
+// and those of each pool's under their whole key, such as "control_plane.cloud.notes".
 func (g *Grant) Permissions(earlier *Grant, cloud map[string]string) (all []Permission) {
 	had := map[string]bool{}
 	if earlier != nil {

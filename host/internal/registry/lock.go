@@ -109,6 +109,8 @@ func Record(ctx context.Context, clusterFile string, entry Entry) error {
 	if held, _ := turn.TryLockContext(ctx, 20*time.Millisecond); held {
 		defer turn.Close()
 		atomicfile.Sweep(path)
+	} else if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	lock, err := readLock(path)
 	if err != nil {

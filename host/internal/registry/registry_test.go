@@ -2,7 +2,9 @@ package registry
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -15,6 +17,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
 	emulator "github.com/google/go-containerregistry/pkg/registry"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
@@ -143,6 +146,21 @@ func TestInstallsSideBySideLoseNothing(t *testing.T) {
 	}
 	if text := read(t, filepath.Join(dir, LockName)); !bytes.Contains(text, []byte("unheard_of")) {
 		t.Errorf("another file's entry was changed:\n%s", text)
+	}
+}
+
+func TestAnInstallThatIsStoppedBeforeItsTurnWritesNothing(t *testing.T) {
+	dir := t.TempDir()
+	other := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if err := other.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	defer other.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	err := Record(ctx, filepath.Join(dir, "cluster.toml"), Entry{Source: "./p.wasm"})
+	if _, missing := os.Stat(filepath.Join(dir, LockName)); !errors.Is(err, context.Canceled) || missing == nil {
+		t.Errorf("it gave %v, and the lock %v", err, missing)
 	}
 }
 

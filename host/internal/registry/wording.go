@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -47,7 +48,7 @@ func (w wording) rights() (all []right) {
 		add(onComputer, "read the file named by "+w.key(key), "file", key)
 	}
 	for _, key := range w.PoolFiles {
-		add(onComputer, "read the file named by a pool's cloud."+key, "pool file", key)
+		add(onComputer, "read the file named by "+w.poolKey(key), "pool file", key)
 	}
 	add(onComputer, "keep files in a folder of its own, in the cluster's state", "folder")
 	for _, feature := range w.Features {
@@ -162,6 +163,20 @@ func (w wording) key(name string) string {
 	return "cloud." + name
 }
 
+// poolKey shows every pool's value, which the plugin's own example may have set when the key was no file yet.
+func (w wording) poolKey(name string) string {
+	var values []string
+	for _, key := range slices.Sorted(maps.Keys(w.cloud)) {
+		if pool, ok := strings.CutSuffix(key, ".cloud."+name); ok {
+			values = append(values, fmt.Sprintf("%+q in %s", w.cloud[key], pool))
+		}
+	}
+	if values == nil {
+		return "a pool's cloud." + name
+	}
+	return fmt.Sprintf("a pool's cloud.%s (now %s)", name, strings.Join(values, ", "))
+}
+
 // logins are what the schemes find by themselves.
 var logins = map[abi.Scheme]string{
 	abi.SchemeAWS:        "your AWS credentials, found as the AWS CLI finds them",
@@ -189,6 +204,9 @@ func (w wording) credential(c abi.Credential) string {
 	text := cmp.Or(strings.Join(sources, ", or else "), fmt.Sprintf("your %s login", c.Scheme))
 	if len(c.UserEnv) > 0 {
 		text += ", with the name in $" + strings.Join(c.UserEnv, " or $")
+	}
+	if len(c.Scopes) > 0 {
+		text += fmt.Sprintf(", for the scopes %+q", strings.Join(c.Scopes, " "))
 	}
 	for _, choice := range []struct{ words, key string }{
 		{"the login chosen by", c.ProfileKey}, {"the server named by", c.ServerKey}, {"the CA named by", c.CAKey},

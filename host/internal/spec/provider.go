@@ -15,7 +15,8 @@ type Origin struct {
 }
 
 // LoadProvider reads only as much of a cluster file as it takes to get its plugin: the provider's keys,
-// [registries], [assets] and [node]. It also returns the strings in [cloud]. The rest may be unfinished.
+// [registries], [assets] and [node]. It also returns the strings in [cloud] by their names, and those in
+// the pools' own tables by their whole keys. The rest may be unfinished.
 func LoadProvider(path string) (c *Cluster, cloud map[string]string, err error) {
 	r, top, c, err := begin(path)
 	if err != nil {
@@ -29,11 +30,20 @@ func LoadProvider(path string) (c *Cluster, cloud map[string]string, err error) 
 		return nil, nil, r.problems.sorted()
 	}
 	cloud = map[string]string{}
-	members, _ := top.members["cloud"].(map[string]any)
-	for key, member := range members {
-		if text, ok := member.(string); ok {
-			cloud[key] = text
+	collect := func(prefix string, parent any) {
+		tables, _ := parent.(map[string]any)
+		members, _ := tables["cloud"].(map[string]any)
+		for key, member := range members {
+			if text, ok := member.(string); ok {
+				cloud[prefix+key] = text
+			}
 		}
+	}
+	collect("", top.members)
+	collect("control_plane.cloud.", top.members["control_plane"])
+	workers, _ := top.members["workers"].(map[string]any)
+	for name, pool := range workers {
+		collect("workers."+name+".cloud.", pool)
 	}
 	return c, cloud, c.Assets.overrideBundle()
 }
