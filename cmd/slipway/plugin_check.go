@@ -22,7 +22,8 @@ func pluginTestCommand() *cli.Command {
 		Usage:     "run the conformance suite on a plugin, which makes and deletes real resources",
 		ArgsUsage: "[FILE.wasm]",
 		Description: "Without FILE.wasm, the plugin is the cluster file's. The clusters have random names, and the settings of that file.\n" +
-			"Credentials come from where they do for apply. Unless you point every endpoint at loopback, it asks first.",
+			"Credentials come from where they do for apply. It asks first, unless you point every endpoint at loopback\n" +
+			"and the plugin takes no secret but its own.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "endpoint", Usage: "the cloud's base `URL`, or NAME=URL if the plugin has several"},
 			&cli.StringSliceFlag{Name: "run", Usage: "run only this `SCENARIO`, such as 05-lifecycle"},
@@ -66,8 +67,10 @@ func testPlugin(c *cli.Context) error {
 	signal.Ignore(syscall.SIGPIPE)
 	go func() {
 		<-signals
-		cancel()
+		// A terminal that closes sends this twice, and nobody is there to mean "stop at once".
+		signal.Ignore(syscall.SIGHUP)
 		signal.Stop(signals)
+		cancel()
 		fmt.Fprintln(os.Stderr, "Deleting what the suite has made. Press Ctrl-C again to stop at once, and leave it.")
 	}()
 	report, err := account.Test(ctx, conformance.Progress{
@@ -96,11 +99,11 @@ func announceTest(c *cli.Context, account *conformance.Account) error {
 		places = append(places, account.Endpoints[name].String())
 	}
 	where, m := strings.Join(places, ", "), account.Plugin.Manifest
+	fmt.Fprintln(os.Stderr, pluginHeading(account.Plugin)+permissionsText(account.Plugin.Permissions, styleOf(os.Stderr)))
 	if account.IsFake() {
-		fmt.Fprintf(os.Stderr, "Testing %s %s against %s.\n", m.Name, m.Version, where)
+		fmt.Fprintf(os.Stderr, "Testing %s %s against %s, with those permissions for this run.\n", m.Name, m.Version, where)
 		return nil
 	}
-	fmt.Fprintln(os.Stderr, pluginHeading(account.Plugin)+permissionsText(account.Plugin.Permissions, styleOf(os.Stderr)))
 	fmt.Fprint(os.Stderr, wrap("", "", fmt.Sprintf("This makes and deletes real resources at %s, which may cost money: dozens of clusters whose names start with test-, "+
 		"with up to %d machines at a time. The plugin has the permissions above for this run. A faulty one can delete whatever its credential can, so use an account that holds nothing else.",
 		where, account.MostMachines())))
@@ -135,6 +138,9 @@ func reportText(report *conformance.Report, s style) string {
 	}
 	if len(report.Left) > 0 {
 		fmt.Fprintf(&left, "%s\n  %s\n\n", s.paint(red, "These may be left in the cloud:"), strings.Join(report.Left, "\n  "))
+	}
+	if report.OwnListOnly {
+		notRun.WriteString("The suite cannot follow this API's traffic, so it took the plugin's word for what exists. Look in the cloud for names that start with test-.\n")
 	}
 	if notRun.Len() > 0 {
 		notRun.WriteString("\n")

@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -92,8 +93,11 @@ func OpenAccount(ctx context.Context, options AccountOptions) (_ *Account, err e
 	return a, nil
 }
 
-// IsFake reports whether the author has pointed every endpoint at loopback, so that there is no need to ask.
-func (a *Account) IsFake() bool { return a.chosen && a.loopback() }
+// IsFake reports whether there is no need to ask: the author has pointed every endpoint at
+// loopback, and no secret goes there but the plugin's own.
+func (a *Account) IsFake() bool {
+	return a.chosen && a.loopback() && !borrowsCredential(a.Plugin.Manifest)
+}
 
 // loopback reports whether all endpoints are on this computer, as a fake's are.
 func (a *Account) loopback() bool {
@@ -152,7 +156,8 @@ func (a *Account) Test(ctx context.Context, progress Progress) (*Report, error) 
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted before anything was made")
 	} else if ready.Failed > 0 {
-		return nil, errors.New(strings.Join(ready.Results[0].Messages, "\n"))
+		// The suite's copy of the module is about to go.
+		return nil, errors.New(strings.ReplaceAll(strings.Join(ready.Results[0].Messages, "\n"), s.Provider.Name, a.Plugin.Manifest.Name))
 	}
 
 	progress.Began(filepath.Join(dir, "test-*", "*", directDir, clusterFile))
@@ -179,6 +184,9 @@ func (a *Account) Test(ctx context.Context, progress Progress) (*Report, error) 
 
 // session grants the plugin its permissions, in the suite's folders alone.
 func (a *Account) session(ctx context.Context, dir string) (s *session, err error) {
+	if fmt.Sprintf("sha256:%x", sha256.Sum256(a.module)) != a.Plugin.Digest {
+		return nil, errors.New("the module changed while it was read, so its permissions may not be those shown; run the command again")
+	}
 	// A copy, since the author may build again meanwhile.
 	provider := filepath.Join(dir, "plugin.wasm")
 	if err := errors.Join(os.WriteFile(provider, a.module, 0o600), writeFile(dir, table{"provider": provider})); err != nil {

@@ -135,7 +135,7 @@ func (f authorsFile) endpoints(manifest abi.Manifest, flags []string) (found map
 		}
 	}
 	found, chosen = map[string]*url.URL{}, true
-	own := strings.ToUpper(strings.ReplaceAll(manifest.Name, "-", "_")) + "_ENDPOINT"
+	own := variablePrefix(manifest) + "ENDPOINT"
 	for _, e := range declared {
 		inFile, _ := f.addresses[e.Name].(string)
 		address := cmp.Or(given[e.Name], inFile, os.Getenv(e.URLEnv), f.fill(e.URL, manifest.Config))
@@ -150,6 +150,21 @@ func (f authorsFile) endpoints(manifest abi.Manifest, flags []string) (found map
 		chosen = chosen && (given[e.Name] != "" || inFile != "" || e.URLEnv == own && os.Getenv(own) != "")
 	}
 	return found, chosen, nil
+}
+
+// variablePrefix starts the plugin's own variables, as "ACME_" does for acme.
+func variablePrefix(manifest abi.Manifest) string {
+	return strings.ToUpper(strings.ReplaceAll(manifest.Name, "-", "_")) + "_"
+}
+
+// borrowsCredential reports whether the plugin may be sent a secret that the author did not set up for it:
+// another's variable, a tool's stored token, or a login that the host finds by itself.
+func borrowsCredential(manifest abi.Manifest) bool {
+	given := []abi.Scheme{abi.SchemeBearer, abi.SchemeHeader, abi.SchemeBasic, abi.SchemeOAuth2, abi.SchemeSignature}
+	foreign := func(name string) bool { return !strings.HasPrefix(name, variablePrefix(manifest)) }
+	return slices.ContainsFunc(manifest.Permissions.Credentials, func(c abi.Credential) bool {
+		return !slices.Contains(given, c.Scheme) || c.Tool != "" || slices.ContainsFunc(slices.Concat(c.Env, c.UserEnv), foreign)
+	})
 }
 
 var urlKey = regexp.MustCompile(`\{[^{}]*\}`)

@@ -61,6 +61,9 @@ func (a *Account) unjudgeable(s *session) map[string]string {
 	if !s.supports(abi.KeyPoolType) {
 		reasons["11-unknown-type"] = "the plugin has no machine types"
 	}
+	if !slices.Contains(s.manifest.Interfaces, abi.InterfaceCCM) {
+		reasons["15-ccm"] = "the plugin has no cloud controller manager"
+	}
 	elsewhere := slices.ContainsFunc(s.manifest.Permissions.Credentials, func(c abi.Credential) bool {
 		return len(c.Env) == 0 || c.Tool != "" || a.file.cloud()[c.FileKey] != nil
 	})

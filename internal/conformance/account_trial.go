@@ -41,7 +41,7 @@ func randomWord(length int) string { return strings.ToLower(rand.Text()[:length]
 func (t *trial) inAccount(run func(*trial)) {
 	t.check(t.ctx.Err())
 	r := &relay{t: t, name: "test-" + randomWord(8), routes: map[string]*route{}}
-	t.relay, t.cloud = r, r
+	t.relay, t.cloud, r.ledger.name = r, r, r.name
 	for _, e := range t.manifest.Permissions.Endpoints {
 		address, stop, err := t.proxy.listen()
 		t.check(err)
@@ -220,6 +220,9 @@ func (r *relay) tidyUp() {
 	for _, e := range r.existing() {
 		unsure = append(unsure, e.url())
 	}
+	if len(r.landed) > 0 && !r.ledger.used {
+		c.locked(func() { c.report.OwnListOnly = true })
+	}
 	// With no ledger, a plugin that has failed is the only witness to its own tidiness.
 	if c.failed() && !r.ledger.used {
 		unsure = append(unsure, "whatever the plugin does not list, with "+r.name+" in its name or tags")
@@ -252,7 +255,7 @@ func (r *relay) destroyAll() (unsure []string) {
 	return unsure
 }
 
-// sweep deletes the ledger's entries, the newest first. One may have to wait for another.
+// sweep deletes the ledger's entries. One may have to wait for another.
 func (r *relay) sweep() {
 	rounds, pause := 20, 6*time.Second
 	if r.t.account.loopback() {
@@ -260,10 +263,8 @@ func (r *relay) sweep() {
 	}
 	for left := r.existing(); len(left) > 0 && rounds > 0; rounds-- {
 		r.locked(func() {
-			for _, e := range slices.Backward(left) {
-				_, _ = r.ledger.ask(r.t.ctx, http.MethodDelete, e) // what stays is seen next
-			}
-			r.ledger.stale, r.written = true, time.Now()
+			r.ledger.deleteAll(r.t.ctx)
+			r.written = time.Now()
 		})
 		if left = r.existing(); len(left) > 0 {
 			time.Sleep(pause)

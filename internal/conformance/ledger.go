@@ -20,11 +20,16 @@ import (
 // It understands APIs in which a POST to a collection answers with an "id", or a
 // PUT names what it makes, and a DELETE of that address ends it. Of any other it
 // stays empty.
+//
+// An address is a guess, and a cloud may give an ID away again, so nothing is deleted
+// unless the cloud has just shown it with the trial's name.
 type ledger struct {
+	// name is the trial's random one.
+	name    string
 	entries []entry
 	// headers are those of each route's last successful read, with its credential.
 	headers map[*route]http.Header
-	// stale says that a write may have taken an entry with it.
+	// stale says that an entry is unconfirmed, or that a write may have taken one with it.
 	stale bool
 	// used says that there has been an entry.
 	used bool
@@ -41,7 +46,7 @@ type entry struct {
 
 func (e entry) url() string { return e.route.origin() + e.path }
 
-func (l *ledger) record(way *route, e exchange, header http.Header, name string) {
+func (l *ledger) record(way *route, e exchange, header http.Header) {
 	at, _, _ := strings.Cut(e.uri, "?")
 	switch {
 	case way.credential.Scheme == abi.SchemeSignature || way.credential.Scheme == abi.SchemeAWS:
@@ -54,10 +59,10 @@ func (l *ledger) record(way *route, e exchange, header http.Header, name string)
 		l.headers[way] = header.Clone()
 	case e.method == http.MethodDelete:
 		l.stale = true
-	case e.method == http.MethodPut && strings.Contains(path.Base(at), name):
+	case e.method == http.MethodPut && strings.Contains(path.Base(at), l.name):
 		l.add(entry{way, at})
-	case e.method == http.MethodPost && e.write && bytes.Contains(e.body, []byte(name)):
-		if id := madeID(e.reply, name); id != "" {
+	case e.method == http.MethodPost && e.write && bytes.Contains(e.body, []byte(l.name)):
+		for _, id := range namedIDs(e.reply, l.name) {
 			l.add(entry{way, strings.TrimSuffix(at, "/") + "/" + url.PathEscape(id)})
 		}
 	default:
@@ -71,12 +76,12 @@ func (l *ledger) add(e entry) {
 		return slices.ContainsFunc(e.route.Rules, func(rule abi.Rule) bool { return e.route.allows(rule, method, e.path) })
 	}
 	if allowed(http.MethodGet) && allowed(http.MethodDelete) && !slices.Contains(l.entries, e) {
-		l.entries, l.used = append(l.entries, e), true
+		l.entries, l.used, l.stale = append(l.entries, e), true, true
 	}
 }
 
-// madeID finds the "id" of the reply, or of an object in it, whose "name" has the trial's.
-func madeID(reply []byte, name string) string {
+// namedIDs finds the "id" of the reply, and of each object in it, whose "name" has the trial's.
+func namedIDs(reply []byte, name string) (ids []string) {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(reply, &members) // any other reply has no ID
 	candidates := []json.RawMessage{reply}
@@ -95,10 +100,10 @@ func madeID(reply []byte, name string) string {
 		var number json.Number
 		_, _ = json.Unmarshal(made.ID, &text), json.Unmarshal(made.ID, &number) // it is one or the other
 		if id := cmp.Or(text, number.String()); strings.Trim(id, ".") != "" {
-			return id
+			ids = append(ids, id)
 		}
 	}
-	return ""
+	return ids
 }
 
 // ask sends a request of the suite's own about an entry.
@@ -112,14 +117,38 @@ func (l *ledger) ask(ctx context.Context, method string, e entry) (exchange, err
 	return asked, err
 }
 
-// existing returns the entries, without those that the cloud says are gone or going.
+// look asks after an entry. It is gone also if it is going, or if another's resource has
+// its address. With no clear answer, it is neither there nor gone.
+func (l *ledger) look(ctx context.Context, e entry) (there, gone bool) {
+	got, err := l.ask(ctx, http.MethodGet, e)
+	if err != nil {
+		return false, false
+	} else if got.status/100 != 2 {
+		return false, got.status == http.StatusNotFound || got.status == http.StatusGone
+	}
+	last := path.Base(e.path)
+	own := strings.Contains(last, l.name) || slices.ContainsFunc(namedIDs(got.reply, l.name), func(id string) bool { return url.PathEscape(id) == last })
+	there = own && !ended.Match(got.reply)
+	return there, !there
+}
+
+// deleteAll tries each entry once, the newest first.
+func (l *ledger) deleteAll(ctx context.Context) {
+	for _, e := range slices.Backward(l.entries) {
+		if there, _ := l.look(ctx, e); there {
+			_, _ = l.ask(ctx, http.MethodDelete, e) // what stays is seen next
+		}
+	}
+	l.stale = true
+}
+
+// existing returns the entries, without those that are gone.
 func (l *ledger) existing(ctx context.Context) []entry {
 	if l.stale {
 		l.stale = false
 		l.entries = slices.DeleteFunc(l.entries, func(e entry) bool {
-			got, err := l.ask(ctx, http.MethodGet, e)
-			gone := err == nil && (got.status == http.StatusNotFound || got.status == http.StatusGone || ended.Match(got.reply))
-			l.stale = l.stale || !gone && got.status/100 != 2
+			there, gone := l.look(ctx, e)
+			l.stale = l.stale || !there && !gone
 			return gone
 		})
 	}

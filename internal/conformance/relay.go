@@ -111,7 +111,7 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	} else if r.unreachable != nil {
 		r.surveyed = append(r.surveyed, e)
 	}
-	r.ledger.record(way, e, request.Header, r.name)
+	r.ledger.record(way, e, request.Header)
 
 	// Links to the next page, or to an operation, must lead through the proxy too.
 	for name, values := range reply {

@@ -3,6 +3,7 @@
 package plugintest
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -35,6 +37,8 @@ func TestPluginTest(t *testing.T) {
 		"bad input":                 badInput,
 		"large pages prove nothing": largePages,
 		"interrupted":               interrupted,
+		"hung up":                   hungUp,
+		"its own witness":           ownWitness,
 		"killed":                    killed,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -77,7 +81,9 @@ func badInput(a *author) {
 	mute := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer mute.Close()
 	a.test(1, `does not answer.*; start the cloud's fake`, "--endpoint", mute.URL)
-	a.test(1, `0 passed, 0 failed, 1 not run`, "--run", "drift")
+	a.test(1, `(?s)0 passed, 0 failed, 1 not run.*the secret in \$ACME_TOKEN`, "--run", "drift")
+	a.env = append(a.env, "ACME_TOKEN=wrong")
+	a.test(1, `cannot list the cloud: plugin acme: observe`)
 	a.env = append(a.env, "ACME_TOKEN=")
 	a.test(1, `cannot list the cloud.*ACME_TOKEN`)
 	a.write("cluster.toml", "provider = 'hetzner'\n")
@@ -111,6 +117,38 @@ func (a *author) signalAtThirdWrite(signal os.Signal) func(int, string) string {
 
 func interrupted(a *author) {
 	a.signalAtThirdWrite(os.Interrupt)(1, `04-kill was not run: the suite was interrupted\s+0 passed, 0 failed`)
+	a.requireTidy()
+}
+
+// hungUp sends SIGHUP at the third write, and again at the first deletion.
+func hungUp(a *author) {
+	started := make(chan *os.Process, 2)
+	a.onWrite.Store(new(func(n int32) {
+		if n == 3 || n == 4 {
+			_ = (<-started).Signal(syscall.SIGHUP) // the status tells
+		}
+	}))
+	process, wait := a.start("plugin", "test", "--run", "04-kill")
+	started <- process
+	started <- process
+	wait(1, `the suite was interrupted`)
+	a.requireTidy()
+}
+
+// ownWitness has a cloud whose answer to a creation does not name what it made.
+func ownWitness(a *author) {
+	terse := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		a.cloud.ServeHTTP(reply, r)
+		body := reply.Body.Bytes()
+		if r.Method == http.MethodPost {
+			body = bytes.ReplaceAll(body, []byte(`"name"`), []byte(`"title"`))
+		}
+		w.WriteHeader(reply.Code)
+		_, _ = w.Write(body)
+	}))
+	defer terse.Close()
+	a.test(0, `took the plugin's word for what exists`, "--run", "12-user-data", "--endpoint", terse.URL+"/v1")
 	a.requireTidy()
 }
 

@@ -134,18 +134,22 @@ func (a *author) requireTidy() {
 // requirePasses runs the whole suite.
 func (a *author) requirePasses() {
 	passed, notRun := map[string]bool{}, map[string]bool{}
-	for _, result := range a.report(0).Results {
+	report := a.report(0)
+	if report.OwnListOnly {
+		a.t.Error("the suite did not follow the traffic")
+	}
+	for _, result := range report.Results {
 		scenario, _, _ := strings.Cut(result.Name, "/")
 		passed[scenario] = result.Status == conformance.Passed
 		notRun[scenario] = result.Status == conformance.NotRun && result.Reason != ""
 	}
 	for scenario := range strings.FieldsSeq("02-neighbours 04-kill 04-kill-destroy 04-dropped-replies 04-server-errors 05-lifecycle " +
-		"10-throttling 11-credentials 11-unknown-type 12-user-data 13-canaries 15-ccm 19-pages offline shrink") {
+		"10-throttling 11-credentials 11-unknown-type 12-user-data 13-canaries 19-pages offline shrink") {
 		if !passed[scenario] {
 			a.t.Errorf("%s did not pass", scenario)
 		}
 	}
-	for scenario := range strings.FieldsSeq("01-blocker 01-sweep 10-hundred-machines 11-quota 21-lag 22-foreign-tag drift roll size") {
+	for scenario := range strings.FieldsSeq("01-blocker 01-sweep 10-hundred-machines 11-quota 15-ccm 21-lag 22-foreign-tag drift roll size") {
 		if !notRun[scenario] {
 			a.t.Errorf("%s cannot be judged, and is not reported so", scenario)
 		}
