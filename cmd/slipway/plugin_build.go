@@ -114,7 +114,7 @@ func compileWasm(ctx context.Context, dir, out string) error {
 		return nil
 	case ctx.Err() != nil:
 		return errors.New("the build was interrupted")
-	case strings.Contains(said.String(), "go.sum"), strings.Contains(said.String(), "no required module"):
+	case strings.Contains(said.String(), "go.sum"), strings.Contains(said.String(), "no required module"), strings.Contains(said.String(), "but not required"):
 		return errors.New("go build lacks a module; run `go mod tidy` in the plugin's folder")
 	case strings.Contains(said.String(), "main package"):
 		return noPlugin(dir)
