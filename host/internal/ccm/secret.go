@@ -64,7 +64,9 @@ func (c Config) Find(lookUp func(abi.SecretRef) (string, error)) (Credentials, e
 			return Credentials{}, err
 		}
 		// No format keeps them all, and unquoted a line break would start a setting.
-		unprintable := func(r rune) bool { return !unicode.IsGraphic(r) && (r != '\n' || ref.Part != abi.PartCA && ref.Part != abi.PartPrivateKey) }
+		unprintable := func(r rune) bool {
+			return !unicode.IsGraphic(r) && (r != '\n' || ref.Part != abi.PartCA && ref.Part != abi.PartPrivateKey)
+		}
 		if !utf8.ValidString(value) || strings.ContainsFunc(value, unprintable) {
 			return Credentials{}, fmt.Errorf("the %s of the credential %q holds a character that is not printable; copy it again", ref.Part, ref.Credential)
 		}
