@@ -33,13 +33,15 @@ func TestE2ETutorial(t *testing.T) {
 	proxy, buildCache := publish(t, cmp.Or(scaffold.SDKVersion(version, nil), "v0.1.0")), output(t, "go", "env", "GOCACHE")
 	text, err := os.ReadFile(filepath.Join(root, "docs", "tutorial.md"))
 	check(t, err)
+	checkout, err := filepath.Abs(root)
+	check(t, err)
 
 	testscript.Run(t, testscript.Params{
 		Dir:  ".",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"page": followPage},
 		Setup: func(env *testscript.Env) error {
 			for name, value := range map[string]string{
-				"PATH": bin + string(filepath.ListSeparator) + env.Getenv("PATH"), "BIN": bin,
+				"PATH": bin + string(filepath.ListSeparator) + env.Getenv("PATH"), "BIN": bin, "CHECKOUT": checkout,
 				"HOME":    filepath.Join(env.WorkDir, "home"),
 				"GOPROXY": "file://" + proxy, "GOSUMDB": "off", "GOTOOLCHAIN": "local", "GOFLAGS": "-modcacherw", "CGO_ENABLED": "0",
 				"GOMODCACHE": filepath.Join(env.WorkDir, "modules"), "GOCACHE": buildCache,
