@@ -137,10 +137,14 @@ func reportText(report *conformance.Report, s style) string {
 		}
 	}
 	if len(report.Left) > 0 {
-		fmt.Fprintf(&left, "%s\n  %s\n\n", s.paint(red, "These may be left in the cloud:"), strings.Join(report.Left, "\n  "))
+		fmt.Fprintf(&left, "%s\n  %s\n", s.paint(red, "These may be left in the cloud:"), strings.Join(report.Left, "\n  "))
+		if strings.Contains(left.String(), "`slipway destroy") {
+			left.WriteString("If the plugin is why, first set `provider` in each such file to a mended one, and run `slipway plugin install -f FILE`.\n")
+		}
+		left.WriteString("\n")
 	}
 	if report.OwnListOnly {
-		notRun.WriteString("The suite cannot follow this API's traffic, so it took the plugin's word for what exists. Look in the cloud for names that start with test-.\n")
+		notRun.WriteString("The suite cannot follow all of this API's traffic, so it took the plugin's word for what exists. Look in the cloud for names that start with test-.\n")
 	}
 	if notRun.Len() > 0 {
 		notRun.WriteString("\n")

@@ -125,6 +125,23 @@ func TestTheLedgerDeletesOnlyWhatTheCloudShowsWithTheName(t *testing.T) {
 	}
 }
 
+func TestTheLedgerKnowsWhatItMissed(t *testing.T) {
+	l := ledger{name: "test-x"}
+	for _, c := range []struct {
+		uri, reply string
+		complete   bool
+	}{
+		{"/v1/servers", `{"id": 7, "name": "test-x"}`, true},
+		{"/v1/servers/7/rename", `{}`, true},
+		{"/v1/images", `{"id": 7, "name": "test-x"}`, false},
+	} {
+		l.record(acmeRoute(), exchange{http.MethodPost, c.uri, []byte("test-x"), true, http.StatusOK, []byte(c.reply)}, nil)
+		if l.complete() != c.complete {
+			t.Errorf("%+v: got %v", c, l.complete())
+		}
+	}
+}
+
 func TestOnlyTheModuleThatWasShownIsGranted(t *testing.T) {
 	a := Account{module: []byte("rebuilt"), Plugin: &host.PluginInfo{Digest: "sha256:" + strings.Repeat("0", 64)}}
 	if _, err := a.session(t.Context(), t.TempDir()); err == nil || !strings.Contains(err.Error(), "may not be those shown") {

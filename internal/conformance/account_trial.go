@@ -220,11 +220,11 @@ func (r *relay) tidyUp() {
 	for _, e := range r.existing() {
 		unsure = append(unsure, e.url())
 	}
-	if len(r.landed) > 0 && !r.ledger.used {
+	if len(r.landed) > 0 && !r.ledger.complete() {
 		c.locked(func() { c.report.OwnListOnly = true })
 	}
-	// With no ledger, a plugin that has failed is the only witness to its own tidiness.
-	if c.failed() && !r.ledger.used {
+	// Where the ledger is blind, a plugin that has failed is the only witness to its own tidiness.
+	if c.failed() && !r.ledger.complete() {
 		unsure = append(unsure, "whatever the plugin does not list, with "+r.name+" in its name or tags")
 	}
 	if len(unsure) > 0 && !c.failed() {

@@ -31,9 +31,12 @@ type ledger struct {
 	headers map[*route]http.Header
 	// stale says that an entry is unconfirmed, or that a write may have taken one with it.
 	stale bool
-	// used says that there has been an entry.
-	used bool
+	// used says that there has been an entry, and missed that a write may have made something which got none.
+	used, missed bool
 }
+
+// complete reports whether the ledger can vouch for all that was made.
+func (l *ledger) complete() bool { return l.used && !l.missed }
 
 // ended matches a resource that a cloud goes on showing for a while.
 var ended = regexp.MustCompile(`(?i)"(status|state|provisioningState)":\s*"(deleted|deleting|terminated|destroyed)"`)
@@ -48,6 +51,7 @@ func (e entry) url() string { return e.route.origin() + e.path }
 
 func (l *ledger) record(way *route, e exchange, header http.Header) {
 	at, _, _ := strings.Cut(e.uri, "?")
+	had := len(l.entries)
 	switch {
 	case way.credential.Scheme == abi.SchemeSignature || way.credential.Scheme == abi.SchemeAWS:
 		// Without the key, an entry could never be looked up.
@@ -68,6 +72,9 @@ func (l *ledger) record(way *route, e exchange, header http.Header) {
 	default:
 		l.stale = l.stale || e.write
 	}
+	mayMake := e.landed() && (e.method == http.MethodPost || e.method == http.MethodPut) && strings.Contains(e.key(), l.name)
+	changesAnEntry := slices.ContainsFunc(l.entries, func(known entry) bool { return strings.HasPrefix(at+"/", known.path+"/") })
+	l.missed = l.missed || mayMake && len(l.entries) == had && !changesAnEntry
 }
 
 // add takes only what the manifest allows to be read and deleted.

@@ -24,7 +24,7 @@ type Report struct {
 	// Left describes what may still be in the cloud.
 	Left        []string `json:"left"`
 	Interrupted bool     `json:"interrupted"`
-	// OwnListOnly says that in some case the traffic told nothing, so that the plugin was its own witness.
+	// OwnListOnly says that in some case the traffic did not tell all, so that the plugin was its own witness.
 	OwnListOnly bool `json:"own_list_only"`
 
 	mu sync.Mutex

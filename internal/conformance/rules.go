@@ -93,6 +93,11 @@ func (r *relay) examine(m *member) (Requirement, string) {
 		}
 	}
 
+	// Without the key, the scenarios cannot tell which requests make machines.
+	if m.last.status == 0 && !slices.ContainsFunc(landed, makesMachine) {
+		return ruleSecrets, "no request gave a machine its host key, so Slipway could log in to none; pass on access.user_data, or access.host_key"
+	}
+
 	var p plan
 	if m.last.status != 0 || json.Unmarshal([]byte(m.run(faults{}, planning()...).stdout), &p) != nil {
 		return Requirement{}, ""

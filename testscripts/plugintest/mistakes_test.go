@@ -35,6 +35,21 @@ var mistakes = []mistake{
 	{"disowns in place of deleting", []edit{
 		{"api.go", `api.JSON("DELETE", pathOf(collection, id), nil, nil)`, `api.JSON("PATCH", pathOf(collection, id), map[string]any{"labels": struct{}{}}, nil)`},
 	}, breaks("05-lifecycle", "destroys-all", `(?s)these are left:.*/v1/servers/`)},
+	{"gives no host key, and may not delete a network", []edit{
+		{"server.go", "w.Access.UserData", `""`},
+		{"main.go", `"DELETE"}, Path: "/networks/*"`, `}, Path: "/networks/*"`},
+	}, func(a *author) {
+		report := a.test(1, `(?s)broke the rule keeps-secrets: .*no request gave a machine its host key.*may be left.*to a mended one`, "--run", "12-user-data")
+		command := regexp.MustCompile("`slipway destroy --id (\\w+) -f (.*)`").FindStringSubmatch(report)
+		mended, err := filepath.Abs(fixture)
+		check(a.t, err)
+		text, err := os.ReadFile(command[2])
+		check(a.t, err)
+		check(a.t, os.WriteFile(command[2], regexp.MustCompile(`(?m)^provider = .*`).ReplaceAllLiteral(text, []byte("provider = '"+mended+"'")), 0o600))
+		a.run(0, "", "plugin", "install", "--yes", "-f", command[2])
+		a.run(0, "is destroyed", "destroy", "--yes", "--id", command[1], "-f", command[2])
+		check(a.t, os.RemoveAll(filepath.Join(a.dir, "tmp")))
+	}},
 	{"claims what is another's", []edit{
 		{"network.go", "labelled(cluster)", "nil"},
 		{"network.go", "sdk.Classify(cluster, n.Labels)", "(sdk.Owner{Name: n.Name, Class: abi.ClassManaged}), true"},
