@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/slipway/slipway/internal/scaffold/acme/fake"
 )
 
 // The fixture stands for the plugins that others have built. If it stops working, mend the host.
@@ -35,7 +37,6 @@ func TestPluginTest(t *testing.T) {
 		"the fixture passes":        (*author).requirePasses,
 		"the fixture makes its own": makesACluster,
 		"bad input":                 badInput,
-		"large pages prove nothing": largePages,
 		"interrupted":               interrupted,
 		"hung up":                   hungUp,
 		"its own witness":           ownWitness,
@@ -46,6 +47,10 @@ func TestPluginTest(t *testing.T) {
 			test(b.author(t, fixture))
 		})
 	}
+	t.Run("large pages prove nothing", func(t *testing.T) {
+		t.Parallel()
+		largePages(b.author(t, fixture, func(c *fake.Cloud) { c.PageSize = 11 }))
+	})
 	for _, m := range mistakes {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
@@ -96,7 +101,6 @@ func badInput(a *author) {
 }
 
 func largePages(a *author) {
-	a.cloud.PageSize = 11
 	a.test(1, `19-pages was not run: no list of 10 machines took a second page`, "--run", "19-pages")
 	a.test(0, `1 passed`, "--run", "19-pages", "--machines", "12")
 	a.requireTidy()

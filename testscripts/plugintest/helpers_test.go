@@ -50,8 +50,11 @@ type author struct {
 	onWrite atomic.Pointer[func(int32)]
 }
 
-func (b bench) author(t *testing.T, module string) *author {
+func (b bench) author(t *testing.T, module string, settings ...func(*fake.Cloud)) *author {
 	a := &author{bench: b, t: t, dir: t.TempDir(), cloud: fake.New(token)}
+	for _, set := range settings {
+		set(a.cloud) // before it is served
+	}
 	body := `{"name": "prod", "cidr": "10.9.0.0/16", "labels": {"slipway-cluster": "prod", "slipway-id": "aaaaaaaaaaaa", "slipway-task": "prod"}}`
 	request := httptest.NewRequest(http.MethodPost, "/v1/networks", strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+token)
