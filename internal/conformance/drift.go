@@ -29,7 +29,7 @@ func drift(s *session, r Reporter) {
 	for i := range indices {
 		indices[i] = i
 	}
-	each(r, indices, func(i int) string { return drifts[i].name() }, func(r Reporter, i int) {
+	each(r, sample(s.Suite, indices), func(i int) string { return drifts[i].name() }, func(r Reporter, i int) {
 		field, ok := compared[drifts[i].name()]
 		switch {
 		case !ok:

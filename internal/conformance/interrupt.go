@@ -72,7 +72,7 @@ func (s *session) eachWrite(r Reporter, options Options, step int, run func(*clu
 	for n := 1; n <= want.writes; n += step {
 		ns = append(ns, n)
 	}
-	each(r, ns, func(n int) string { return fmt.Sprintf("write-%02d", n) }, func(r Reporter, n int) {
+	each(r, sample(s.Suite, ns), func(n int) string { return fmt.Sprintf("write-%02d", n) }, func(r Reporter, n int) {
 		s.try(r, options, func(t *trial) { run(t.cluster("prod", s.richest()), n, want) })
 	})
 }

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"runtime"
 	"slices"
@@ -32,6 +33,8 @@ type Suite struct {
 	CLI    string
 	// Dir is a folder for the suite's files. Suites that share it share compiled code.
 	Dir string
+	// Sample runs only a part of the cases that strike one write or change one field.
+	Sample bool
 }
 
 type scenario struct {
@@ -138,6 +141,21 @@ func (s *session) eachVariant(r Reporter, options Options, run func(*trial, Vari
 	each(r, s.variants(), func(v Variant) string { return string(v) }, func(r Reporter, v Variant) {
 		s.try(r, options, func(t *trial) { run(t, v) })
 	})
+}
+
+// sampleStep is how many cases there are for each that [Suite.Sample] runs.
+const sampleStep = 6
+
+// sample returns the items to try. The module decides where a sample starts, so a run
+// can be repeated, and a plugin that changes meets other cases.
+func sample[T any](s Suite, items []T) (some []T) {
+	if !s.Sample || len(items) == 0 {
+		return items
+	}
+	for i := int(crc32.ChecksumIEEE(s.Module) % uint32(min(sampleStep, len(items)))); i < len(items); i += sampleStep {
+		some = append(some, items[i])
+	}
+	return some
 }
 
 // cases runs named trials.

@@ -10,9 +10,12 @@ import (
 )
 
 // Run takes a built-in plugin through the suite, with each scenario as a subtest.
+// With -short it runs a sample.
 func Run(t *testing.T, provider conformance.Provider) {
 	t.Helper()
-	Suite(t, provider).Run(t.Context(), reporter{t})
+	suite := Suite(t, provider)
+	suite.Sample = testing.Short()
+	suite.Run(t.Context(), reporter{t})
 }
 
 // Suite prepares the suite for a built-in plugin. The CLI is the one that
