@@ -65,11 +65,8 @@ func (k Keyring) Recipient() (recipient string, made bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	switch identity := identities[0].(type) {
-	case *age.X25519Identity:
-		return identity.Recipient().String(), made, nil
-	case *age.HybridIdentity:
-		return identity.Recipient().String(), made, nil
+	if recipients := recipientsOf(identities); len(recipients) > 0 {
+		return recipients[0], made, nil
 	}
 	return "", false, fmt.Errorf("%s holds a kind of age key that Slipway cannot use; make one with age-keygen", k)
 }
@@ -86,22 +83,33 @@ func (k Keyring) generate() error {
 	return atomicfile.Create(k.File, []byte(text), 0o600)
 }
 
-// Unseal decrypts the secrets. It never makes a key: a new one could not open them.
-func (s *State) Unseal(keys Keyring) error {
-	mend := fmt.Sprintf("put the key whose public half is %s in %s or in %s", strings.Join(s.Recipients, " or "), keys.File, KeyVariable)
-	identities, err := keys.identities()
+// open decrypts what is said to be encrypted to those recipients. Its errors call that by
+// its name and verb, and are a [KeyError] unless it is damaged.
+func (k Keyring) open(sealed []byte, recipients []string, name, verb string) ([]byte, []age.Identity, error) {
+	mend := fmt.Sprintf("put the key whose public half is %s in %s or in %s, or have one of its holders add yours (`slipway state key`) with `slipway state rekey --add`",
+		listRecipients(recipients, " or "), k.File, KeyVariable)
+	identities, err := k.identities()
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the cluster's secrets are encrypted, and the age key is missing; %s", mend)
+		return nil, nil, KeyError{fmt.Errorf("%s %s encrypted, and the age key is missing; %s", name, verb, mend)}
 	} else if err != nil {
-		return err
+		return nil, nil, KeyError{err}
 	}
-	reader, err := age.Decrypt(bytes.NewReader(s.Sealed), identities...)
+	reader, err := age.Decrypt(bytes.NewReader(sealed), identities...)
 	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
-		return fmt.Errorf("the age key in %s does not open the cluster's secrets; %s", keys, mend)
+		return nil, nil, KeyError{fmt.Errorf("the age key in %s does not open %s; %s", k, name, mend)}
+	} else if err != nil {
+		return nil, nil, err
 	}
-	var plain []byte
-	if err == nil {
-		plain, err = io.ReadAll(reader)
+	plain, err := io.ReadAll(reader)
+	return plain, identities, err
+}
+
+// Unseal decrypts the secrets. It never makes a key: a new one could not open them.
+// Its error may be a [KeyError].
+func (s *State) Unseal(keys Keyring) error {
+	plain, identities, err := keys.open(s.Sealed, s.Recipients, "the cluster's secrets", "are")
+	if _, noKey := errors.AsType[KeyError](err); noKey {
+		return err
 	}
 	var secrets Secrets
 	if err == nil {
@@ -115,6 +123,9 @@ func (s *State) Unseal(keys Keyring) error {
 	}
 	if err != nil {
 		return fmt.Errorf("the secrets in the state are damaged: %w; restore the state from a backup", err)
+	}
+	if err := s.checkRecipients(secrets.Recipients, identities); err != nil {
+		return err
 	}
 	s.Secrets = &secrets
 	return nil

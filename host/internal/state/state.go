@@ -98,6 +98,8 @@ type Secrets struct {
 	HostKeys map[string]HostKeys `json:"host_keys,omitempty"`
 	// Texts is brought up to date by each save. Read it through [State.Texts].
 	Texts Texts `json:"texts,omitempty"`
+	// Recipients is a copy of [State.Recipients] that only the holder of a key can change.
+	Recipients []string `json:"recipients,omitempty"`
 }
 
 // HostKeys are the private halves of [Machine.FirstHostKey] and [Machine.HostKey].

@@ -55,6 +55,9 @@ func Parse(data []byte, name string) (*State, error) {
 	if head.Format > Format {
 		return nil, fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, head.Format, Format)
 	}
+	if err := checkMoved(data, name); err != nil {
+		return nil, err
+	}
 	var state State
 	if err := json.Unmarshal(data, &state); err != nil {
 		return nil, damaged(name, err)

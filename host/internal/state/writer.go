@@ -73,7 +73,7 @@ func (w *Writer) encode() (data []byte, changes int, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.state.Secrets != nil {
-		w.state.Secrets.Texts = w.state.Texts()
+		w.state.Secrets.Texts, w.state.Secrets.Recipients = w.state.Texts(), w.state.Recipients
 		plain, err := json.Marshal(w.state.Secrets)
 		if err != nil {
 			return nil, 0, err
