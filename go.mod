@@ -46,6 +46,7 @@ require (
 	github.com/vmware/govmomi v0.56.2
 	go.anx.io/go-anxcloud v0.7.3
 	golang.org/x/crypto v0.60.0
+	golang.org/x/crypto/x509roots/fallback v0.0.0-20261030153154-30a33513ff6d
 	golang.org/x/net v0.64.0
 	golang.org/x/oauth2 v0.36.0
 	golang.org/x/sync v0.25.0
