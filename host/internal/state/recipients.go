@@ -81,6 +81,12 @@ func ChangeRecipients(current, add, remove []string) ([]string, error) {
 	return next, nil
 }
 
+// CheckRecipients refuses what [ChangeRecipients] would, whatever the state. The verb is for its error.
+func CheckRecipients(texts []string, verb string) error {
+	_, err := parseRecipients(texts, verb)
+	return err
+}
+
 func parseRecipients(texts []string, verb string) (recipients []string, err error) {
 	for i, text := range texts {
 		recipient, err := ParseRecipient(text)

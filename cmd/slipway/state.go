@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/host"
+)
+
+func stateCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "state",
+		Usage:       "share the state with a team, or move it to another store",
+		Subcommands: []*cli.Command{stateKeyCommand(), stateRekeyCommand()},
+	}
+}
+
+func stateKeyCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "key",
+		Usage: "print your public age key, making a key if you have none",
+		Flags: []cli.Flag{outputFlag("json")},
+		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
+			recipient, err := host.Recipient(options)
+			progress.end()
+			switch {
+			case err != nil:
+				return err
+			case wantsJSON(c):
+				return printJSON(map[string]string{"recipient": recipient})
+			}
+			_, err = fmt.Println(recipient)
+			return err
+		}),
+	}
+}
+
+func stateRekeyCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "rekey",
+		Usage:     "change whom the state is encrypted to",
+		ArgsUsage: "[--add RECIPIENT]... [--remove RECIPIENT]...",
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "add", Usage: "let `RECIPIENT`, an age public key, read the state"},
+			&cli.StringSliceFlag{Name: "remove", Usage: "stop `RECIPIENT` from reading the state from now on"},
+			&cli.BoolFlag{Name: "leave", Usage: "go ahead although your own key is removed", DisableDefaultText: true},
+			yesFlag(), outputFlag("json"),
+		},
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
+			// A stray argument is not quoted, since it may be a private key.
+			if c.NArg() > 0 || !c.IsSet("add") && !c.IsSet("remove") {
+				return errors.New("name each recipient with its own --add or --remove; `slipway state show` lists those that there are")
+			}
+			run := newChange(c, progress, "Change who can read the state of "+cluster.Name())
+			plan, err := cluster.Rekey(run.ctx, host.RekeyOptions{Add: c.StringSlice("add"), Remove: c.StringSlice("remove"), Leave: c.Bool("leave"), Confirm: run.confirm})
+			return run.finish(plan, err, func(time.Duration) string {
+				return "The state of " + cluster.Name() + " is encrypted to its new recipients."
+			})
+		}),
+	}
+}
