@@ -68,7 +68,7 @@ func (o *operation) planAddons(ctx context.Context, resources []abi.Resource) (e
 
 // peek is given a copy of the state, which may be sealed.
 func (w *addonWork) peek(ctx context.Context, s state.State) (map[string]kube.Release, error) {
-	api, hangUp, err := visit(ctx, &s)
+	api, hangUp, err := w.resolver.visit(ctx, &s)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ type ApplyOptions struct {
 // followed. When it succeeds, every new node has run a pod that DNS answered.
 func (c *Cluster) Apply(ctx context.Context, options ApplyOptions) (*Plan, error) {
 	report, err := c.apply(ctx, options)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err error) {
@@ -50,7 +50,7 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err
 	o, err := c.beginFrom(ctx, "apply", change, func() (*state.State, error) {
 		s, err := c.adopted(options.PlanOptions)
 		if err == nil && s.Sealed != nil {
-			err = s.Unseal(keyring())
+			err = s.Unseal(c.keyring())
 		}
 		return s, err
 	})
@@ -65,7 +65,7 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err
 }
 
 func (c *Cluster) makeSecrets(s *state.State) error {
-	keys := keyring()
+	keys := c.keyring()
 	recipient, made, err := keys.Recipient()
 	if err != nil {
 		return err

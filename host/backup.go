@@ -45,7 +45,7 @@ func (c *Cluster) Backups() ([]Backup, error) {
 	list := []Backup{}
 	for _, entry := range entries {
 		described := describeBackup(entry, backup.Manifest{})
-		if file, err := backup.Open(entry.Path, keyring()); err != nil {
+		if file, err := backup.Open(entry.Path, c.keyring()); err != nil {
 			described.Problem = printable(err.Error())
 		} else {
 			described = describeBackup(entry, file.Manifest)
@@ -53,7 +53,7 @@ func (c *Cluster) Backups() ([]Backup, error) {
 		}
 		list = append(list, described)
 	}
-	return list, safe(err)
+	return list, c.safe(err)
 }
 
 // Backup saves a backup in the state's folder. It needs a member of etcd that
@@ -61,7 +61,7 @@ func (c *Cluster) Backups() ([]Backup, error) {
 func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
 	o, err := c.begin(ctx, "backup", ChangeOptions{})
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	defer o.end()
 	switch {
@@ -75,7 +75,7 @@ func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
 		taken, err = o.takeBackup(ctx, backup.Contents{State: o.state}, "on request", note)
 		return err
 	}); err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	return &taken, nil
 }

@@ -65,7 +65,7 @@ func (c *Cluster) Bundle(ctx context.Context, dir string, options BundleOptions)
 		named:   c.spec.Assets.Bundle, images: map[oci.Image]*wantedImage{}, registry: c.registries(),
 	}
 	made, err := b.write(ctx, dir, options)
-	return made, safe(err)
+	return made, c.safe(err)
 }
 
 // bundler is one run of [Cluster.Bundle].

@@ -62,7 +62,7 @@ func (s *site) edit(c *Cluster, change func(*state.State)) *state.State {
 	defer lock.Release()
 	stored, err := c.existing()
 	s.check(err)
-	s.check(errors.Join(stored.Unseal(keyring()), lock.Writer(stored).Update(change)))
+	s.check(errors.Join(stored.Unseal(c.keyring()), lock.Writer(stored).Update(change)))
 	return stored
 }
 

@@ -64,7 +64,7 @@ func (c *Cluster) Certificates(ctx context.Context, options CertificateOptions) 
 		return nil, err
 	}
 	if o, err := c.look(ctx, ChangeOptions{}); err != nil {
-		c.notice("Using the machines' addresses on record, since the cloud could not be read: %v.", safe(err))
+		c.notice("Using the machines' addresses on record, since the cloud could not be read: %v.", c.safe(err))
 	} else {
 		s = o.state
 		o.nodes.LocateWorkers(ctx)
@@ -73,18 +73,18 @@ func (c *Cluster) Certificates(ctx context.Context, options CertificateOptions) 
 	if s.Rotation != nil {
 		c.notice("%s", unfinishedRotation(s))
 	}
-	tunnels := tunnelsOf(s)
+	tunnels := c.tunnelsOf(s)
 	defer tunnels.Close()
 	within, now := cmp.Or(options.Within, DefaultWithin), time.Now()
 	all := keptCertificates(s, now, within)
-	for _, found := range readCertificates(ctx, s, tunnels, joinedNodes(s)) {
+	for _, found := range c.readCertificates(ctx, s, tunnels, joinedNodes(s)) {
 		all = append(all, found.judge(s.Secrets.PKI, now, within)...)
 	}
 	return all, ctx.Err()
 }
 
 // certificateWarnings is quick. It leaves out the workers, whose kubelets renew their own.
-func certificateWarnings(ctx context.Context, s *state.State, tunnels *provision.Tunnels) (warnings []string) {
+func (c *Cluster) certificateWarnings(ctx context.Context, s *state.State, tunnels *provision.Tunnels) (warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, apiPatience)
 	defer cancel()
 	if s.Rotation != nil {
@@ -97,7 +97,7 @@ func certificateWarnings(ctx context.Context, s *state.State, tunnels *provision
 		}
 	}
 	controlPlanes := slices.DeleteFunc(joinedNodes(s), func(m *state.Machine) bool { return m.Role != abi.RoleControlPlane })
-	for _, found := range readCertificates(ctx, s, tunnels, controlPlanes) {
+	for _, found := range c.readCertificates(ctx, s, tunnels, controlPlanes) {
 		switch faulty := found.faulty(s.Secrets.PKI, now); {
 		case found.err != nil:
 			warnings = append(warnings, fmt.Sprintf("The certificates on %s could not be read; `slipway certs check` says why.", found.machine.Name))
@@ -177,7 +177,7 @@ type machineCertificates struct {
 }
 
 // readCertificates returns an entry for each machine, in order.
-func readCertificates(ctx context.Context, s *state.State, tunnels *provision.Tunnels, machines []*state.Machine) []machineCertificates {
+func (c *Cluster) readCertificates(ctx context.Context, s *state.State, tunnels *provision.Tunnels, machines []*state.Machine) []machineCertificates {
 	all := make([]machineCertificates, len(machines))
 	var group errgroup.Group
 	group.SetLimit(machinesAtOnce)
@@ -198,7 +198,7 @@ func readCertificates(ctx context.Context, s *state.State, tunnels *provision.Tu
 				defer conn.Close()
 				all[i].found, err = conn.Certificates(ctx, leafPaths(m.Role, s.Secrets.PKI))
 			}
-			all[i].err = err
+			all[i].err = c.safe(err)
 			return nil
 		})
 	}
@@ -216,7 +216,7 @@ func leafPaths(role abi.Role, keys *pki.PKI) (paths []string) {
 func (m machineCertificates) judge(keys *pki.PKI, now time.Time, within time.Duration) (all []Certificate) {
 	if m.err != nil {
 		return []Certificate{{
-			Machine: m.machine.Name, Name: "all", Problem: "cannot be read: " + printable(safe(m.err).Error()),
+			Machine: m.machine.Name, Name: "all", Problem: "cannot be read: " + printable(m.err.Error()),
 			Mend: "see in `slipway plan` whether a machine has stopped or is gone",
 		}}
 	}

@@ -29,7 +29,7 @@ const (
 func (c *Cluster) RenewCertificates(ctx context.Context, options ChangeOptions) (*Plan, error) {
 	o, err := c.begin(ctx, "certs renew", options)
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	defer o.end()
 	if err := needsControlPlane(o.state); err != nil {
@@ -37,12 +37,12 @@ func (c *Cluster) RenewCertificates(ctx context.Context, options ChangeOptions) 
 	}
 	r := o.planRenewal(ctx)
 	if err := cmp.Or(ctx.Err(), r.changedKeys); err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	if err := o.confirm(r.plan); err != nil {
 		return r.plan, err
 	}
-	return r.plan, safe(errors.Join(o.renew(ctx, r), r.passedOver))
+	return r.plan, c.safe(errors.Join(o.renew(ctx, r), r.passedOver))
 }
 
 // renewal sorts the machines by when they are renewed.
@@ -57,13 +57,13 @@ type renewal struct {
 func (o *operation) planRenewal(ctx context.Context) *renewal {
 	r := &renewal{plan: &Plan{Changes: []Change{}}}
 	o.nodes.LocateWorkers(ctx)
-	for _, found := range readCertificates(ctx, o.state, o.nodes.Tunnels(), joinedNodes(o.state)) {
+	for _, found := range o.readCertificates(ctx, o.state, o.nodes.Tunnels(), joinedNodes(o.state)) {
 		refusal, _ := errors.AsType[node.Refusal](found.err)
 		switch m := found.machine; {
 		case refusal.HostKey:
 			r.changedKeys = errors.Join(r.changedKeys, fmt.Errorf("nothing was changed, since %s is not the server that was expected: %w", m.Name, found.err))
 		case found.err != nil:
-			r.plan.Warnings = append(r.plan.Warnings, printable(fmt.Sprintf("%s is passed over: %v", m.Name, safe(found.err))))
+			r.plan.Warnings = append(r.plan.Warnings, printable(fmt.Sprintf("%s is passed over: %v", m.Name, o.safe(found.err))))
 			r.passedOver = errors.Join(r.passedOver, fmt.Errorf("%s was passed over: %w; start it and renew again, or let `slipway heal` replace it", m.Name, found.err))
 		case m.Role != abi.RoleControlPlane:
 			if len(found.faulty(o.state.Secrets.PKI, time.Now())) > 0 {

@@ -37,11 +37,11 @@ func (c *Cluster) RotateCA(ctx context.Context, options RotateOptions) (*Plan, e
 	}
 	o, err := c.begin(ctx, "certs rotate-ca", options.ChangeOptions)
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	defer o.end()
 	if err := o.checkRotatable(ctx); err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	plan := planRotation(o.state, last)
 	if err := o.confirm(plan); err != nil {
@@ -53,7 +53,7 @@ func (c *Cluster) RotateCA(ctx context.Context, options RotateOptions) (*Plan, e
 			return plan, nil
 		}
 		if err := o.rotate(ctx, step); err != nil {
-			return plan, safe(err)
+			return plan, c.safe(err)
 		}
 		if o.state.Rotation == nil {
 			return plan, nil
@@ -92,7 +92,7 @@ func (o *operation) checkRotatable(ctx context.Context) error {
 		}
 	}
 	o.nodes.LocateWorkers(ctx)
-	for _, found := range readCertificates(ctx, s, o.nodes.Tunnels(), joinedNodes(s)) {
+	for _, found := range o.readCertificates(ctx, s, o.nodes.Tunnels(), joinedNodes(s)) {
 		if found.err != nil {
 			return fmt.Errorf("every machine must take part in each phase, and %s cannot: %w; start it, or let `slipway heal` replace it, and run this again", found.machine.Name, found.err)
 		}

@@ -23,11 +23,11 @@ import (
 const apiPatience = 5 * time.Second
 
 // visit unseals a state, and returns an administrator's client if the API server answers.
-func visit(ctx context.Context, s *state.State) (api *kube.Client, hangUp func(), err error) {
-	if err := s.Unseal(keyring()); err != nil {
+func (c *Cluster) visit(ctx context.Context, s *state.State) (api *kube.Client, hangUp func(), err error) {
+	if err := s.Unseal(c.keyring()); err != nil {
 		return nil, nil, err
 	}
-	tunnels := tunnelsOf(s)
+	tunnels := c.tunnelsOf(s)
 	if _, api, err = tunnels.Admin(s.Endpoint.External, 24*time.Hour); err == nil {
 		probe, cancel := context.WithTimeout(ctx, apiPatience)
 		defer cancel()

@@ -88,7 +88,7 @@ func (c *Cluster) planComponents(ctx context.Context, d *draft, resources []abi.
 		network.reason, network.planned.Facts = "it is the pod network", map[string]string{"version": version}
 		network.planned.add(state.Home{}, objects, objects)
 	}
-	if err := all.findDrift(ctx, *s); err != nil && ctx.Err() == nil {
+	if err := all.findDrift(ctx, c, *s); err != nil && ctx.Err() == nil {
 		c.notice("The plan cannot tell whether someone has changed Slipway's objects in Kubernetes: %v.", err)
 	}
 	return all, ctx.Err()

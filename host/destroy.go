@@ -35,7 +35,7 @@ type DestroyOptions struct {
 // It returns the plan that it followed, and needs no age key.
 func (c *Cluster) Destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {
 	report, err := c.destroy(ctx, options)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {

@@ -13,13 +13,13 @@ import (
 // findDrift compares what earlier applies made with what Kubernetes has now. A
 // plan goes on without that, since the age key may be elsewhere and the plan may
 // be what mends the control plane. It is given a copy of the sealed state.
-func (all components) findDrift(ctx context.Context, s state.State) error {
+func (all components) findDrift(ctx context.Context, cluster *Cluster, s state.State) error {
 	// With new secrets, the objects differ for a reason that the plan gives already.
 	applied := slices.DeleteFunc(slices.Clone(all), func(c *component) bool { return c.was.Facts == nil || !c.sameSecrets() })
 	if len(applied) == 0 {
 		return nil
 	}
-	api, hangUp, err := visit(ctx, &s)
+	api, hangUp, err := cluster.visit(ctx, &s)
 	if err != nil {
 		return err
 	}

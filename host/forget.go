@@ -21,7 +21,7 @@ type ForgetOptions struct {
 // without resetting it. It changes only the state, and needs no age key.
 func (c *Cluster) Forget(ctx context.Context, name string, options ForgetOptions) (*Plan, error) {
 	report, err := c.forget(ctx, name, options)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 func (c *Cluster) forget(ctx context.Context, name string, options ForgetOptions) (*Plan, error) {
@@ -90,7 +90,7 @@ func (c *Cluster) checkForgettable(ctx context.Context, s *state.State, name str
 	if machine == nil || machine.Node == "" || s.Destroying {
 		return nil
 	}
-	tunnels := tunnelsOf(s)
+	tunnels := c.tunnelsOf(s)
 	defer tunnels.Close()
 	switch seen := tunnels.Sight(ctx, []*state.Host{machine.Host})[machine.Host]; {
 	case seen.Untried():

@@ -54,11 +54,11 @@ func (c *Cluster) Heal(ctx context.Context, options HealOptions) (*HealReport, e
 	}
 	o, err := c.begin(ctx, "heal", options.ChangeOptions)
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	defer o.end()
 	report, err := o.heal(ctx, nil)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 func (o *operation) heal(ctx context.Context, timed onsets) (*HealReport, error) {

@@ -40,7 +40,7 @@ func (w *watch) run(ctx context.Context) error {
 	defer w.forget()
 	// A cluster that cannot be opened at all is a mistake, and not something to wait out.
 	if _, err := w.unsealed(); err != nil {
-		return safe(err)
+		return w.safe(err)
 	}
 	for wait := time.Duration(0); pause(ctx, w.options.Stop, wait); {
 		wait = watchEvery
@@ -52,7 +52,7 @@ func (w *watch) run(ctx context.Context) error {
 		repaired := report != nil && len(report.Changes) > 0
 		if news := gist(report, err); repaired || news != w.told && !stopped {
 			w.told = news
-			w.options.Watch(report, safe(err))
+			w.options.Watch(report, w.safe(err))
 		}
 		if !failed {
 			w.rest = 0

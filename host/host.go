@@ -12,6 +12,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,10 +22,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/redact"
 	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
+	"github.com/slipway/slipway/host/internal/tenant"
 )
 
 // Options are optional settings for [Open].
@@ -77,6 +80,9 @@ type Cluster struct {
 	trace   io.Writer
 	// secrets are kept out of events, errors and the trace.
 	secrets *redact.Set
+	// world has its variables, files and network. tenant is nil unless a controller runs it.
+	world  outside.World
+	tenant *tenant.Tenant
 }
 
 // Open reads and checks a cluster file. It needs no credentials. A plugin that is not built in must
@@ -96,7 +102,7 @@ func Validate(ctx context.Context, path string) error {
 }
 
 func newCluster(options Options) *Cluster {
-	return &Cluster{onEvent: options.OnEvent, trace: options.Trace, secrets: &processSecrets}
+	return &Cluster{onEvent: options.OnEvent, trace: options.Trace, secrets: new(redact.Set), world: outside.Computer()}
 }
 
 func open(ctx context.Context, path string, options Options, needsGrant bool) (*Cluster, error) {
@@ -104,7 +110,7 @@ func open(ctx context.Context, path string, options Options, needsGrant bool) (*
 	var err error
 	c.spec, err = spec.Load(ctx, path, func(ctx context.Context, provider string) (_ spec.Plugin, err error) {
 		if options.module != nil || registry.IsName(provider) {
-			c.module, err = loadBuiltIn(ctx, provider, options.module)
+			c.module, err = new(finder).loadBuiltIn(ctx, provider, options.module)
 		} else {
 			c.module, err = loadLocked(ctx, path, options, needsGrant)
 		}
@@ -120,7 +126,7 @@ func open(ctx context.Context, path string, options Options, needsGrant bool) (*
 
 // Close frees the plugin.
 func (c *Cluster) Close() {
-	if c.module != nil {
+	if c.module != nil && c.tenant == nil { // a tenant's is shared
 		_ = c.module.Close(context.Background()) // it only frees memory
 	}
 }
@@ -174,6 +180,9 @@ func userPath(variable string, fallback func() (string, error), name string) str
 
 func cachePath(name string) string { return userPath("XDG_CACHE_HOME", os.UserCacheDir, name) }
 
-func keyring() state.Keyring {
+func (c *Cluster) keyring() state.Keyring {
+	if c.tenant != nil {
+		return state.Keyring{Text: cmp.Or(c.tenant.Key, c.world.Getenv(state.KeyVariable))}
+	}
 	return state.Keyring{Text: os.Getenv(state.KeyVariable), File: userPath("XDG_CONFIG_HOME", os.UserConfigDir, "key.txt")}
 }

@@ -16,6 +16,7 @@ import (
 // destroyHosts resets the servers that bear the cluster's mark: those of the state or, without one, of the file.
 func (c *Cluster) destroyHosts(ctx context.Context, lock *state.Lock, s *state.State, hasState bool, options DestroyOptions) (*Plan, error) {
 	run := &provision.Run{
+		World: c.world,
 		State: lock.Writer(s), Agent: builtin.Agent, Stop: options.Stop, Patience: DefaultWait,
 		Note: func(task, text string) { c.emit(Event{Task: task, Kind: Working, Message: text}) },
 	}

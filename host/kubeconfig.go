@@ -60,14 +60,14 @@ func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]
 	if !s.Initialised {
 		return nil, errors.New("the control plane has not been started yet; finish the cluster with `slipway apply`")
 	}
-	tunnels := tunnelsOf(s)
+	tunnels := c.tunnelsOf(s)
 	defer tunnels.Close()
 	access, client, err := tunnels.Admin(publicAddress(s), options.TTL)
 	if err == nil {
 		err = unreachable(s, client.Ready(ctx))
 	}
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	if s.Endpoint.Private {
 		c.notice("%s is private: this kubeconfig works only from the cluster's network, or one that is joined to it.", publicAddress(s))
@@ -87,7 +87,7 @@ func (c *Cluster) unsealed() (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s, s.Unseal(keyring())
+	return s, s.Unseal(c.keyring())
 }
 
 // publicAddress is the API server's host:port, under the user's own name for it.
@@ -99,8 +99,8 @@ func publicAddress(s *state.State) string {
 }
 
 // tunnelsOf is for an unsealed state that nothing changes meanwhile.
-func tunnelsOf(s *state.State) *provision.Tunnels {
-	return provision.NewTunnels(func(read func(*state.State)) { read(s) })
+func (c *Cluster) tunnelsOf(s *state.State) *provision.Tunnels {
+	return provision.NewTunnels(c.world, func(read func(*state.State)) { read(s) })
 }
 
 func unreachable(s *state.State, err error) error {

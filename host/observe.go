@@ -157,7 +157,7 @@ func (o *operation) guess(ctx context.Context) lifecycle.Observed {
 	if !slices.ContainsFunc(o.forecast(hopeful), func(step lifecycle.Step) bool { return step.Action == lifecycle.Drain }) {
 		return hopeful
 	}
-	api, hangUp, err := visit(ctx, new(*o.state))
+	api, hangUp, err := o.visit(ctx, new(*o.state))
 	if err != nil {
 		o.notice("The plan takes every machine to be healthy, since it cannot ask: %v.", err)
 		return hopeful

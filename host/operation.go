@@ -98,7 +98,7 @@ func (o *operation) open(ctx context.Context, load func() (*state.State, error))
 	}
 	o.cloud = cloud.Cloud{Plugin: o.plugin, Manifest: o.module.Manifest(), Cluster: o.state.Cluster}
 	o.nodes = &provision.Run{
-		Plugin: o.plugin, State: o.writer, Assets: o.source, Agent: builtin.Agent, Restore: o.restorePlan,
+		World: o.world, Plugin: o.plugin, State: o.writer, Assets: o.source, Agent: builtin.Agent, Restore: o.restorePlan,
 		Stop:     o.options.Stop,
 		Patience: cmp.Or(o.options.Wait, DefaultWait),
 		Note:     func(task, text string) { o.emit(Event{Task: task, Kind: Working, Message: text}) },

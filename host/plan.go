@@ -44,14 +44,14 @@ type PlanOptions struct {
 func (c *Cluster) Plan(ctx context.Context, options PlanOptions) (*Plan, error) {
 	o, err := (&operation{Cluster: c}).open(ctx, func() (*state.State, error) { return c.adopted(options) })
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	defer o.end()
 	if err := o.takeOn(options); err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	if err := o.foresee(ctx, o.guess(ctx)); err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	return o.addons.addTo(o.report()), nil
 }

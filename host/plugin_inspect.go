@@ -56,7 +56,7 @@ func (f *finder) describe(module *loaded, earlier *registry.Grant) *PluginInfo {
 func Inspect(ctx context.Context, provider string, options Options) (*PluginInfo, error) {
 	f, err := findByName(".", provider, options)
 	if err != nil {
-		return nil, safe(err)
+		return nil, f.safe(err)
 	}
 	return f.inspect(ctx)
 }
@@ -65,7 +65,7 @@ func Inspect(ctx context.Context, provider string, options Options) (*PluginInfo
 func InspectFile(ctx context.Context, path string, options Options) (*PluginInfo, error) {
 	f, err := findInFile(path, options)
 	if err != nil {
-		return nil, safe(err)
+		return nil, f.safe(err)
 	}
 	return f.inspect(ctx)
 }
@@ -73,7 +73,7 @@ func InspectFile(ctx context.Context, path string, options Options) (*PluginInfo
 func (f *finder) inspect(ctx context.Context) (*PluginInfo, error) {
 	module, err := f.load(ctx, f.pin())
 	if err != nil {
-		return nil, safe(err)
+		return nil, f.safe(err)
 	}
 	defer module.close()
 	return f.describe(module, f.granted(module)), nil
@@ -83,8 +83,8 @@ func (f *finder) inspect(ctx context.Context) (*PluginInfo, error) {
 // is recorded in the lock, so that the file can be validated. No plugin is granted anything, not even
 // what an earlier file of that name had: the user has yet to see what the example sets.
 func Init(ctx context.Context, path, provider, name string, options Options) (_ *PluginInfo, err error) {
-	defer func() { err = safe(err) }()
 	f, err := findByName(filepath.Dir(path), provider, options)
+	defer func() { err = f.safe(err) }()
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func hasGrant(path string) bool {
 // Push publishes a module, if it is a sound plugin, as "oci://host/repository:tag".
 // The result's Source names it by its digest.
 func Push(ctx context.Context, path, target string) (_ *PluginInfo, err error) {
-	defer func() { err = safe(err) }()
+	defer func() { err = newCluster(Options{}).safe(err) }()
 	to, err := registry.ParseTarget(target)
 	if err != nil {
 		return nil, err

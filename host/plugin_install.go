@@ -31,8 +31,8 @@ type Installation struct {
 // Install fetches and verifies the plugin of a cluster file, and records it with its permissions in
 // slipway.lock, beside that file. A built-in plugin needs none of that.
 func Install(ctx context.Context, path string, options InstallOptions) (_ *Installation, err error) {
-	defer func() { err = safe(err) }()
 	f, err := findInFile(path, options.Options)
+	defer func() { err = f.safe(err) }()
 	if err != nil {
 		return nil, err
 	}

@@ -41,8 +41,8 @@ func (l *loaded) entry() registry.Entry {
 // close only frees memory.
 func (l *loaded) close() { _ = l.Close(context.Background()) }
 
-func compile(ctx context.Context, ref registry.Reference, pin registry.Pin, wasm []byte) (*loaded, error) {
-	module, err := sandbox.Compile(ctx, ref.String(), wasm, sandbox.Options{CacheDir: cachePath("compiled"), Ours: ref.Kind == registry.BuiltIn})
+func (f *finder) compile(ctx context.Context, ref registry.Reference, pin registry.Pin, wasm []byte) (*loaded, error) {
+	module, err := sandbox.Compile(ctx, ref.String(), wasm, sandbox.Options{CacheDir: cachePath("compiled"), Ours: ref.Kind == registry.BuiltIn, MaxInstances: f.instances})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func compile(ctx context.Context, ref registry.Reference, pin registry.Pin, wasm
 }
 
 // loadBuiltIn takes a module that is not nil for the built-in one.
-func loadBuiltIn(ctx context.Context, name string, wasm []byte) (*loaded, error) {
+func (f *finder) loadBuiltIn(ctx context.Context, name string, wasm []byte) (*loaded, error) {
 	ref, err := registry.Parse(name)
 	if names := builtin.Names(); err == nil && wasm == nil {
 		if name = ref.String(); !slices.Contains(names, name) {
@@ -65,7 +65,7 @@ func loadBuiltIn(ctx context.Context, name string, wasm []byte) (*loaded, error)
 	if err != nil {
 		return nil, err
 	}
-	return compile(ctx, ref, registry.Pin{}, wasm)
+	return f.compile(ctx, ref, registry.Pin{}, wasm)
 }
 
 // finder gets the plugin that a cluster file names, or would name.
@@ -74,15 +74,18 @@ type finder struct {
 	*Cluster
 	ref     registry.Reference
 	offline bool
+	// instances is [sandbox.Options.MaxInstances].
+	instances int
 	// cloud is what [spec.LoadProvider] gives, and locked is the file's entry in the lock, if it has one.
 	cloud  map[string]string
 	locked registry.Entry
 }
 
+// findInFile returns a finder even with an error, as does [findByName].
 func findInFile(path string, options Options) (f *finder, err error) {
 	f = &finder{Cluster: newCluster(options), offline: options.Offline}
 	if f.spec, f.cloud, err = spec.LoadProvider(path); err != nil {
-		return nil, err
+		return f, err
 	}
 	if f.ref, err = registry.Parse(f.spec.Provider); err == nil && f.ref.Kind != registry.BuiltIn {
 		f.locked, err = registry.Locked(path)
@@ -182,7 +185,7 @@ func (f *finder) load(ctx context.Context, pin registry.Pin) (*loaded, error) {
 	var err error
 	switch f.ref.Kind {
 	case registry.BuiltIn:
-		return loadBuiltIn(ctx, f.ref.String(), nil)
+		return f.loadBuiltIn(ctx, f.ref.String(), nil)
 	case registry.File:
 		if wasm, err = registry.ReadFile(f.spec.Origin.Path); err != nil {
 			err = fmt.Errorf("%w; build the plugin, or correct the path", err)
@@ -195,7 +198,7 @@ func (f *finder) load(ctx context.Context, pin registry.Pin) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compile(ctx, f.ref, pin, wasm)
+	return f.compile(ctx, f.ref, pin, wasm)
 }
 
 func pluginCache() registry.Cache { return registry.Cache(cachePath("plugins")) }
@@ -240,7 +243,7 @@ func (f *finder) download(ctx context.Context, locked registry.Pin) ([]byte, reg
 	wasm, pin, err := fetcher.Fetch(ctx, f.ref, f.spec.Origin.Key, locked)
 	if err != nil {
 		f.emit(Event{Task: task, Kind: Failed, Message: "nothing was kept", Elapsed: time.Since(began)})
-		return nil, pin, safe(err)
+		return nil, pin, f.safe(err)
 	}
 	f.emit(Event{Task: task, Kind: Done, Elapsed: time.Since(began)})
 	if err := fetcher.Cache.Put(wasm, pin); err != nil {

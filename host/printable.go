@@ -67,19 +67,19 @@ func printableJSON(value json.RawMessage) (out json.RawMessage) {
 	return out
 }
 
-// processSecrets serves all clusters: what is secret in one is secret in the
-// messages of any, and an error may outlive its [Cluster].
-var processSecrets redact.Set
-
 // printableError is an error whose text is safe to print.
-type printableError struct{ error }
+type printableError struct {
+	error
+	secrets *redact.Set
+}
 
-func (e printableError) Error() string { return printable(processSecrets.String(e.error.Error())) }
+func (e printableError) Error() string { return printable(e.secrets.String(e.error.Error())) }
 func (e printableError) Unwrap() error { return e.error }
 
-func safe(err error) error {
-	if err == nil {
+// safe is for an error that leaves the package. It keeps the cluster's secrets out of it, and adds any refusal that caused it.
+func (c *Cluster) safe(err error) error {
+	if err = c.world.Explain(err); err == nil {
 		return nil
 	}
-	return printableError{err}
+	return printableError{err, c.secrets}
 }

@@ -19,7 +19,7 @@ import (
 // knows are placeholders. It is an error if the cluster has no CCM.
 func (c *Cluster) RenderCCM(ctx context.Context) ([]byte, error) {
 	text, err := c.renderCCM(ctx)
-	return text, safe(err)
+	return text, c.safe(err)
 }
 
 func (c *Cluster) renderCCM(ctx context.Context) ([]byte, error) {

@@ -70,11 +70,11 @@ func (c *Cluster) roll(ctx context.Context, command, target string, options Chan
 		return s, mark(s, machines)
 	})
 	if err != nil {
-		return nil, safe(err)
+		return nil, c.safe(err)
 	}
 	defer o.end()
 	report, err := o.carryOut(ctx)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 // findMachines returns a pool's machines, or else the one that is named.

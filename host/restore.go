@@ -38,7 +38,7 @@ type RestoreOptions struct {
 // state, it takes the one in the backup. It returns the plan that it followed.
 func (c *Cluster) Restore(ctx context.Context, options RestoreOptions) (*Plan, error) {
 	report, err := (&restoration{Cluster: c, options: options}).run(ctx)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 // restoration is one call of [Cluster.Restore].
@@ -135,7 +135,7 @@ func (r *restoration) load() (*state.State, error) {
 	}
 	if r.manifest = file.Manifest; s != nil {
 		r.listControlPlane(s)
-		return s, s.Unseal(keyring())
+		return s, s.Unseal(r.keyring())
 	}
 	s = r.then
 	if provider := r.module.Manifest().Name; s.Cluster.Name != r.spec.Name || s.Provider != provider {
@@ -189,7 +189,7 @@ func (c *Cluster) openBackup(name string, s *state.State) (*backup.File, error) 
 	if !filepath.IsAbs(name) {
 		path = c.backups().Path(name)
 	}
-	file, err := backup.Open(path, keyring())
+	file, err := backup.Open(path, c.keyring())
 	if err == nil && s != nil && file.Manifest.ID != s.Cluster.ID {
 		file.Close()
 		return nil, fmt.Errorf("the backup %s is of another cluster, %q with the ID %s, and this one has the ID %s; choose one from `slipway backup --list` whose name ends in that",

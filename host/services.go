@@ -43,7 +43,7 @@ func (c *Cluster) releaseServices(ctx context.Context, s *state.State, keep bool
 }
 
 func (c *Cluster) deleteServices(ctx context.Context, s state.State, stop <-chan struct{}) (changed bool, err error) {
-	api, hangUp, err := visit(ctx, &s)
+	api, hangUp, err := c.visit(ctx, &s)
 	if err != nil {
 		return false, err
 	}

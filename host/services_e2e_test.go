@@ -59,7 +59,7 @@ func TestE2EDestroyWaitsForServices(t *testing.T) {
 	untouched()
 
 	t.Log("The wait ends if the CCM releases nothing.")
-	api, hangUp, err := visit(t.Context(), stored)
+	api, hangUp, err := c.visit(t.Context(), stored)
 	n.check(err)
 	defer hangUp()
 	n.says((&servicesWait{api: api, note: func(string) {}}).step(t.Context()), "has not released default/web, kube-public/shop")

@@ -30,7 +30,7 @@ type SSHOptions struct {
 func (c *Cluster) SSH(ctx context.Context, machine string, options SSHOptions) (int, error) {
 	conn, logOut, err := c.login(ctx, machine)
 	if err != nil {
-		return 0, safe(err)
+		return 0, c.safe(err)
 	}
 	defer logOut()
 	line := node.Quote(options.Command...)
@@ -45,10 +45,10 @@ func (c *Cluster) SSH(ctx context.Context, machine string, options SSHOptions) (
 func (c *Cluster) Logs(ctx context.Context, machine string, lines int, out io.Writer) error {
 	conn, logOut, err := c.login(ctx, machine)
 	if err != nil {
-		return safe(err)
+		return c.safe(err)
 	}
 	defer logOut()
-	return safe(conn.Logs(ctx, lines, &printableWriter{out: out}))
+	return c.safe(conn.Logs(ctx, lines, &printableWriter{out: out}))
 }
 
 func (c *Cluster) login(ctx context.Context, name string) (conn *node.Conn, logOut func(), err error) {
@@ -64,7 +64,7 @@ func (c *Cluster) login(ctx context.Context, name string) (conn *node.Conn, logO
 	if err := c.locate(ctx, s, way); err != nil {
 		return nil, nil, err
 	}
-	tunnels := tunnelsOf(s)
+	tunnels := c.tunnelsOf(s)
 	if conn, err = node.Dial(ctx, tunnels.Login(machine, machine.SSH, s.Secrets.SSH)); err != nil {
 		tunnels.Close()
 		if machine.Host != nil {

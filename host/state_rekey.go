@@ -15,12 +15,13 @@ const recipientKind = "recipient"
 // Recipient returns the public half of the user's age key, for [RekeyOptions.Add].
 // If the user has no key it makes one, and sends a [Notice].
 func Recipient(options Options) (string, error) {
-	keys := keyring()
+	c := newCluster(options)
+	keys := c.keyring()
 	recipient, made, err := keys.Recipient()
 	if made {
-		newCluster(options).notice("Made an age key in %s. Keep a copy in a safe place, and share only its public half.", keys.File)
+		c.notice("Made an age key in %s. Keep a copy in a safe place, and share only its public half.", keys.File)
 	}
-	return recipient, safe(err)
+	return recipient, c.safe(err)
 }
 
 // RekeyOptions say what [Cluster.Rekey] changes.
@@ -37,7 +38,7 @@ type RekeyOptions struct {
 // neither the backups nor the cluster's own keys: the plan's warnings say what follows from that.
 func (c *Cluster) Rekey(ctx context.Context, options RekeyOptions) (*Plan, error) {
 	report, err := c.rekey(ctx, options)
-	return report, safe(err)
+	return report, c.safe(err)
 }
 
 func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error) {
@@ -57,7 +58,7 @@ func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
-	leaving := !sharesAny(next, keyring().Recipients())
+	leaving := !sharesAny(next, c.keyring().Recipients())
 	if leaving && !options.Leave {
 		return nil, errors.New("that would remove your own key, and you could neither read the state again nor undo it; have another recipient remove you, or pass --leave if you do mean it")
 	}

@@ -98,15 +98,15 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	seen := sight(ctx, s)
+	seen := c.sight(ctx, s)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return seen.status(s), safe(unreachable(s, seen.api))
+	return seen.status(s), c.safe(unreachable(s, seen.api))
 }
 
-func sight(ctx context.Context, s *state.State) (seen sighting) {
-	tunnels := tunnelsOf(s)
+func (c *Cluster) sight(ctx context.Context, s *state.State) (seen sighting) {
+	tunnels := c.tunnelsOf(s)
 	defer tunnels.Close()
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
@@ -114,7 +114,7 @@ func sight(ctx context.Context, s *state.State) (seen sighting) {
 	if s.Initialised {
 		group.Go(func() { seen.nodes, seen.faults, seen.api = sightNodes(ctx, s, tunnels) })
 		group.Go(func() { seen.members, seen.etcd = tunnels.Members(ctx) })
-		group.Go(func() { seen.certificates = certificateWarnings(ctx, s, tunnels) })
+		group.Go(func() { seen.certificates = c.certificateWarnings(ctx, s, tunnels) })
 	}
 	if slices.ContainsFunc(s.Roster.Machines, func(m *state.Machine) bool { return m.Role == abi.RoleBastion && m.Stage == state.Checked }) {
 		group.Go(func() { seen.bastion = tunnels.Bastion.Open(ctx) })

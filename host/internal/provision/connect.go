@@ -19,7 +19,7 @@ func (r *Run) Tunnels() *Tunnels {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.tunnels == nil {
-		r.tunnels = NewTunnels(r.State.View)
+		r.tunnels = NewTunnels(r.World, r.State.View)
 	}
 	return r.tunnels
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -42,6 +43,8 @@ type Infrastructure interface {
 
 // Run is one command's work on the nodes.
 type Run struct {
+	// World is the way to the machines.
+	World          outside.World
 	Plugin         Plugin
 	Infrastructure Infrastructure
 	State          *state.Writer

@@ -14,13 +14,15 @@ import (
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
 // Tunnels are the ways to a cluster's private addresses. None is opened before
 // it is used, and each goes where the state then says that its machine is.
 type Tunnels struct {
-	view func(func(*state.State))
+	world outside.World
+	view  func(func(*state.State))
 	// Bastion is nil if the cluster has none.
 	Bastion *node.Gateway
 
@@ -41,8 +43,8 @@ const (
 
 // NewTunnels is given the way to read an unsealed state. The caller must call
 // [Tunnels.Close].
-func NewTunnels(view func(func(*state.State))) *Tunnels {
-	t := &Tunnels{view: view, controlPlanes: map[*state.Machine]*node.Gateway{}, jumps: map[state.Access]*node.Gateway{}}
+func NewTunnels(world outside.World, view func(func(*state.State))) *Tunnels {
+	t := &Tunnels{world: world, view: view, controlPlanes: map[*state.Machine]*node.Gateway{}, jumps: map[state.Access]*node.Gateway{}}
 	view(func(s *state.State) {
 		gone := false
 		for _, machine := range s.Roster.Machines {

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -86,6 +88,28 @@ func Locked(clusterFile string) (entry Entry, err error) {
 	if err != nil || text == nil {
 		return Entry{}, err
 	}
+	return parseEntry(path, text)
+}
+
+// ReadEntries returns all the entries of a lock, which must exist.
+func ReadEntries(path string) (entries []Entry, err error) {
+	lock, err := readLock(path)
+	if err != nil {
+		return nil, err
+	} else if lock.Format == 0 {
+		return nil, fmt.Errorf("%s does not exist; name the %s that `slipway plugin install` wrote", path, LockName)
+	}
+	for _, name := range slices.Sorted(maps.Keys(lock.Plugins)) {
+		entry, err := parseEntry(path, lock.Plugins[name])
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func parseEntry(path string, text json.RawMessage) (entry Entry, err error) {
 	if err := json.Unmarshal(text, &entry); err != nil {
 		return Entry{}, damaged(path, err)
 	}

@@ -86,6 +86,7 @@ func (in *instance) execute(ctx context.Context, export string, input []byte) ([
 
 func (in *instance) start(ctx context.Context) (err error) {
 	in.memory = &allocator{limit: in.module.options.MaxMemoryBytes}
+	in.module.instances.Add(1)
 	// wazero's default clocks and randomness are fakes, the same in every guest.
 	config := wazero.NewModuleConfig().
 		WithSysWalltime().
@@ -112,6 +113,7 @@ func (in *instance) stop(ctx context.Context) (err error) {
 	if in.memory != nil {
 		err = errors.Join(err, in.memory.release())
 		in.memory = nil
+		in.module.instances.Add(-1)
 	}
 	return err
 }

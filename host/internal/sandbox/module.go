@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	extism "github.com/extism/go-sdk"
@@ -71,6 +72,8 @@ type Module struct {
 	offersAddons bool
 	compiled     *extism.CompiledPlugin
 	cache        wazero.CompilationCache
+
+	instances atomic.Int64
 
 	mu      sync.Mutex
 	closed  bool
@@ -162,6 +165,19 @@ func (m *Module) describe(ctx context.Context) error {
 
 // Manifest is the plugin's description of itself. Do not modify what it refers to.
 func (m *Module) Manifest() abi.Manifest { return m.manifest }
+
+// Instances is how many copies of the module's memory there are now.
+func (m *Module) Instances() int { return int(m.instances.Load()) }
+
+// Rest frees the instance that is kept for the first [Plugin].
+func (m *Module) Rest(ctx context.Context) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.spare != nil {
+		_ = m.spare.stop(ctx) // it only frees memory
+		m.spare = nil
+	}
+}
 
 // Open returns the plugin bound to one cluster's capabilities, which stay the
 // caller's to close. With nil it can use none, which is enough for Validate.

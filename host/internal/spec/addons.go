@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,13 +135,16 @@ func readChartSource(chart, repo, version value) Chart {
 		return Chart{Repo: repo.url(), Name: text, Version: version.chartVersion()}
 	}
 	path := chart.path()
-	switch info, err := os.Stat(path); {
+	if path == "" {
+		return Chart{}
+	}
+	switch info, err := chart.r.world.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		chart.fail(path+" does not exist", "name a folder or a .tgz, relative to the cluster file, or add repo for a chart in a repository")
 	case err != nil:
 		chart.fail(err.Error(), "name a folder or a .tgz that you can read")
 	default:
-		if _, err := os.Stat(filepath.Join(path, "Chart.yaml")); err != nil && info.IsDir() {
+		if info.IsDir() && !chart.r.world.Has(filepath.Join(path, "Chart.yaml")) {
 			chart.fail(path+" has no Chart.yaml", "name the chart's own folder, or list plain manifests under [[addons.manifests]]")
 		}
 		refuse("has no effect on a chart that is a folder or a file", "remove it", version)

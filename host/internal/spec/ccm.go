@@ -65,7 +65,9 @@ func readCCM(v value) (abi.Placement, CCMOptions) {
 
 	options := CCMOptions{Image: imageKey.image()}
 	placement := abi.Placement(placementKey.choice([]string{string(abi.PlacementCluster), string(abi.PlacementHosted)}))
-	if placement == abi.PlacementHosted {
+	if placement == abi.PlacementHosted && v.r.tenant != nil {
+		options.Hosted = v.r.tenant.readHosted(placementKey, imageKey, hostedKey.table())
+	} else if placement == abi.PlacementHosted {
 		options.Hosted = readHosted(hostedKey.table())
 	} else if !v.r.isFaulty(placementKey.key) {
 		refuse("has no effect while the CCM runs in the cluster", `set placement = "hosted" in [ccm], or remove this table`, hostedKey)

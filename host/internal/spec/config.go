@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -91,7 +90,7 @@ func (v value) fileHandle(readable bool) string {
 	if path == "" {
 		return ""
 	}
-	switch info, err := os.Stat(path); {
+	switch info, err := v.r.world.Stat(path); {
 	case err != nil:
 		v.fail(fmt.Sprintf("cannot read %s: %s", path, cause(err)), "correct the path, which is relative to the cluster file")
 	case !info.Mode().IsRegular():

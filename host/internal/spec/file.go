@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,13 +11,15 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const maxFileSize = 1 << 20
 
 // readText returns a file as UTF-8 with LF line ends and no byte-order mark.
 func readText(path string) (string, *Problem) {
-	data, err := readAtMost(path, maxFileSize+1)
+	data, err := outside.Computer().ReadStart(path, maxFileSize+1)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", &Problem{Message: "no such file", Mend: "write one with `slipway init PROVIDER`, or name another with -f"}
@@ -26,11 +27,18 @@ func readText(path string) (string, *Problem) {
 		return "", &Problem{Message: "is a folder", Mend: "name the file, as in -f " + filepath.Join(path, "cluster.toml")}
 	case err != nil:
 		return "", &Problem{Message: "cannot be read: " + cause(err), Mend: "check the path and its permissions"}
-	case len(data) > maxFileSize:
+	}
+	return textOf(data)
+}
+
+// textOf is [readText] for a file's content.
+func textOf(data []byte) (string, *Problem) {
+	if len(data) > maxFileSize {
 		return "", &Problem{Message: "is larger than the limit of 1 MiB", Mend: "check that this is the cluster file"}
 	}
 
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		var err error
 		if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
 			return "", &Problem{Message: "is not valid UTF-16: " + err.Error(), Mend: "save it as UTF-8"}
 		}
@@ -46,15 +54,6 @@ func readText(path string) (string, *Problem) {
 		}
 	}
 	return text, nil
-}
-
-func readAtMost(path string, size int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(f, size))
-	return data, errors.Join(err, f.Close())
 }
 
 func isFolder(path string) bool {

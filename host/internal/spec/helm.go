@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"math"
-	"os"
 	"slices"
 	"time"
 )
@@ -62,7 +61,7 @@ func (v value) valuesFile() Values {
 	if path == "" {
 		return nil
 	}
-	data, err := os.ReadFile(path)
+	data, err := v.r.world.ReadFile(path)
 	if err != nil {
 		v.fail(err.Error(), "name a file of values, relative to the cluster file")
 		return nil

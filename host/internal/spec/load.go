@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const (
@@ -28,6 +29,10 @@ func Load(ctx context.Context, path string, find func(ctx context.Context, provi
 	if err != nil {
 		return nil, err
 	}
+	return r.load(ctx, top, c, find)
+}
+
+func (r *reader) load(ctx context.Context, top *table, c *Cluster, find func(ctx context.Context, provider string) (Plugin, error)) (_ *Cluster, err error) {
 	c.Name = top.get("name").require(`add name = "..." at the top`).label(maxClusterName)
 	provider := readProvider(top, c)
 
@@ -68,21 +73,33 @@ func begin(path string) (*reader, *table, *Cluster, error) {
 	if err != nil {
 		return nil, nil, nil, fmt.Errorf("locate %s: %w", path, err)
 	}
-	r := &reader{source: source{file: filepath.Clean(path)}, dir: filepath.Dir(abs), faulty: map[string]bool{}}
-	text, problem := readText(path)
+	r := &reader{source: source{file: filepath.Clean(path)}, world: outside.Computer(), dir: filepath.Dir(abs), faulty: map[string]bool{}}
+	top, c, err := r.begin(readText(path))
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	c.Path = abs
+	return r, top, c, nil
+}
+
+func (r *reader) begin(text string, problem *Problem) (*table, *Cluster, error) {
 	if problem != nil {
 		r.addAt(*problem)
-		return nil, nil, nil, r.problems
+		return nil, nil, r.problems
 	}
 	data, ok := r.parse(text)
 	if !ok {
-		return nil, nil, nil, r.problems
+		return nil, nil, r.problems
 	}
-	return r, value{r: r, data: data}.table(), &Cluster{Path: abs, source: r.source}, nil
+	return value{r: r, data: data}.table(), &Cluster{source: r.source, world: r.world}, nil
 }
 
 // failWith reports an error whose text is a message, "; " and a mend.
 func (v value) failWith(err error) {
+	if refusal, ok := errors.AsType[*outside.Refusal](err); ok {
+		v.fail(refusal.Message, refusal.Mend)
+		return
+	}
 	message, mend, _ := strings.Cut(err.Error(), "; ")
 	v.fail(message, mend)
 }
@@ -116,11 +133,13 @@ func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.CSI, c.CSIOptions = readCSI(top)
 	c.Files, c.SecretFiles = r.files, r.secretFiles
 	r.reportUnknown()
-	return c.Assets.overrideBundle()
+	return r.overrideBundle(&c.Assets)
 }
 
-func (a *Assets) overrideBundle() error {
-	if bundle := os.Getenv("SLIPWAY_BUNDLE"); bundle != "" {
+func (r *reader) overrideBundle(a *Assets) error {
+	if r.tenant != nil {
+		a.Bundle = r.tenant.Bundle
+	} else if bundle := r.world.Getenv("SLIPWAY_BUNDLE"); bundle != "" {
 		var err error
 		if a.Bundle, err = resolve(".", bundle); err != nil {
 			return fmt.Errorf("$SLIPWAY_BUNDLE: %w; write the whole path", err)
@@ -185,7 +204,8 @@ func (v value) stateDir() string {
 var registryName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?(:\d{1,5})?(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)
 
 func readAssets(t *table) Assets {
-	a := Assets{Bundle: t.get("bundle").path(), Mirror: t.get("mirror").url()}
+	bundle := t.get("bundle").notForTenants(outside.FileNotAllowed, "a bundle is a folder of the controller's, which its administrator chooses", "remove this key")
+	a := Assets{Bundle: bundle.path(), Mirror: t.get("mirror").url()}
 	v := t.get("image_registry")
 	s := v.string()
 	if a.ImageRegistry = strings.TrimSuffix(s, "/"); s != "" && !registryName.MatchString(a.ImageRegistry) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,7 +80,7 @@ func readManifests(t *table) Addon {
 	files, content := t.get("files"), t.get("content")
 	for _, item := range files.items() {
 		for _, path := range item.manifestFiles() {
-			if text, err := os.ReadFile(path); err != nil {
+			if text, err := t.r.world.ReadFile(path); err != nil {
 				item.fail(err.Error(), "name files that you can read")
 			} else {
 				add(item, path+" ", text)
@@ -100,12 +99,12 @@ func readManifests(t *table) Addon {
 // manifestFiles reads the path of a file, or of a folder whose files of YAML and JSON are meant.
 func (v value) manifestFiles() (paths []string) {
 	root := v.path()
-	if info, err := os.Stat(root); root == "" {
+	if root == "" {
 		return nil
-	} else if err != nil || !info.IsDir() {
+	} else if info, err := v.r.world.Stat(root); err != nil || !info.IsDir() {
 		return []string{root}
 	}
-	if err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+	if err := fs.WalkDir(v.r.world.Folder(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
 		case entry.Name()[0] == '.' && entry.IsDir():

@@ -129,7 +129,7 @@ func (v value) localFile() []byte {
 	if name == "" {
 		return nil
 	}
-	data, err := readAtMost(name, maxFileSize+1)
+	data, err := v.r.world.ReadStart(name, maxFileSize+1)
 	if err != nil {
 		v.fail("cannot read "+name+": "+cause(err), "name a file on this computer, relative to the cluster file")
 	} else if len(data) > maxFileSize {

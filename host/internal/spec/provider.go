@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"github.com/slipway/slipway/host/internal/registry"
-)
+import "github.com/slipway/slipway/host/internal/registry"
 
 // Origin is what the file says of its plugin, besides [Cluster.Provider].
 type Origin struct {
@@ -45,14 +43,14 @@ func LoadProvider(path string) (c *Cluster, cloud map[string]string, err error) 
 	for name, pool := range workers {
 		collect("workers."+name+".cloud.", pool)
 	}
-	return c, cloud, c.Assets.overrideBundle()
+	return c, cloud, r.overrideBundle(&c.Assets)
 }
 
 // readProvider leaves the provider empty if it is malformed, and returns its key.
 func readProvider(top *table, c *Cluster) value {
 	provider := top.get("provider").require(`add provider = "..." at the top; ` + "`slipway plugin list` has the names")
 	ref := provider.reference()
-	if c.Provider = ref.String(); ref.Kind == registry.File {
+	if c.Provider = ref.String(); ref.Kind == registry.File && top.r.tenant == nil {
 		c.Origin.Path = provider.path()
 	}
 	if key := top.get("provider_key"); key.data != nil && c.Provider != "" {

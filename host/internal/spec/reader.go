@@ -7,12 +7,16 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // reader gathers the problems of one file. A value that has one reads as absent,
 // so that the checks can go on.
 type reader struct {
 	source
+	world outside.World
+	// tenant is nil for a file on this computer.
+	tenant *Tenant
 	// dir is the file's folder.
 	dir string
 	// manifest is nil if the plugin could not be found.

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"os"
 	"regexp"
 	"unicode/utf8"
 )
@@ -46,7 +45,9 @@ func (c *Cluster) Reveal(s Secret) (string, error) {
 		return s.Text, nil
 	}
 	// A CI system turns a secret that it lacks into an empty variable.
-	switch text := os.Getenv(s.Variable); {
+	switch text := c.world.Getenv(s.Variable); {
+	case text == "" && !c.world.IsComputer():
+		return "", Problems{c.Problem(s.Key, "the cluster's Secret has no key "+s.Variable+", or that is empty", "add it to the Secret")}
 	case text == "":
 		return "", Problems{c.Problem(s.Key, "the variable "+s.Variable+" is not set, or is empty", "export it, and under sudo keep it with --preserve-env="+s.Variable)}
 	case !utf8.ValidString(text):

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/kubevip"
 	"github.com/slipway/slipway/host/internal/lifecycle"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -61,6 +62,7 @@ type Cluster struct {
 	SecretFiles map[string]string
 
 	source source
+	world  outside.World
 }
 
 // Assets says where binaries and images come from.

@@ -206,11 +206,14 @@ func (v value) stringMap() map[string]string {
 	})
 }
 
-// path reads a path and makes it absolute.
+// path reads a path and makes it absolute. A tenant's is a key of its Secret.
 func (v value) path() string {
 	s := v.string()
 	if s == "" {
 		return ""
+	}
+	if v.r.tenant != nil {
+		return v.secretKey(s)
 	}
 	if strings.Contains(s, "://") {
 		v.fail("is a URL", "give a path on this machine")
