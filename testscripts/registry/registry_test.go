@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,17 +15,16 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/rogpeppe/go-internal/testscript"
-	"golang.org/x/crypto/bcrypt"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/internal/builtin"
 	"github.com/slipway/slipway/internal/hetznersim"
 	"github.com/slipway/slipway/internal/testcli"
 	"github.com/slipway/slipway/internal/testmodule"
+	"github.com/slipway/slipway/internal/testregistry"
 )
 
 var tools = []string{"cosign==3.0.4", "oras==1.2.3"}
@@ -45,7 +43,7 @@ func TestE2ERegistry(t *testing.T) {
 	check(t, os.Symlink(testcli.Path(t), filepath.Join(bin, "slipway")))
 	wasm, err := builtin.Plugin("hetzner")
 	check(t, err)
-	registry, cache := startRegistry(t), t.TempDir()
+	registry, cache := testregistry.Start(t, "me", password), t.TempDir()
 	testscript.Run(t, testscript.Params{
 		Dir: ".",
 		Setup: func(env *testscript.Env) error {
@@ -99,30 +97,4 @@ func installTools(t *testing.T) string {
 		check(t, os.WriteFile(seal, nil, 0o644))
 	}
 	return filepath.Join(dir, "bin")
-}
-
-// startRegistry returns the address of a docker-registry that admits only the user "me".
-func startRegistry(t *testing.T) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, free.Close())
-	address, dir := free.Addr().String(), t.TempDir()
-	hashed, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "users"), append([]byte("me:"), hashed...), 0o600))
-	settings := fmt.Sprintf("{version: 0.1, storage: {inmemory: {}}, http: {addr: %q}, auth: {htpasswd: {realm: test, path: users}}}", address)
-	check(t, os.WriteFile(filepath.Join(dir, "config.yml"), []byte(settings), 0o600))
-	server := exec.CommandContext(t.Context(), "docker-registry", "serve", "config.yml")
-	server.Dir = dir
-	check(t, server.Start())
-	t.Cleanup(func() { _ = server.Wait() })
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			check(t, conn.Close())
-			return address
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
 }
