@@ -44,16 +44,24 @@ func NewClient(access Access) (*Client, error) {
 	})
 }
 
-// newClient is given where the server is, and who we are.
-func newClient(config *rest.Config) (*Client, error) {
+// speakCore completes a configuration that says where the server is, and who we are.
+func speakCore(config *rest.Config) error {
 	scheme := runtime.NewScheme()
 	if err := corev1.AddToScheme(scheme); err != nil {
-		return nil, err
+		return err
 	}
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, ""
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.UserAgent, config.WarningHandler = fieldManager, rest.NoWarnings{}
 	config.QPS = -1 // the server's own fairness rules are enough
+	return nil
+}
+
+func newClient(config *rest.Config) (*Client, error) {
+	if err := speakCore(config); err != nil {
+		return nil, err
+	}
 	transport, err := newTransport(config)
 	if err != nil {
 		return nil, err
@@ -62,9 +70,9 @@ func newClient(config *rest.Config) (*Client, error) {
 	return &Client{rest: client, transport: transport}, err
 }
 
-// Close ends the client's connections. A nil Client has none.
+// Close ends the client's connections. A nil Client has none, and nor has a [Shared] one.
 func (c *Client) Close() {
-	if c != nil {
+	if c != nil && c.transport != nil {
 		c.transport.dialer.CloseAll()
 	}
 }
