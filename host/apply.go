@@ -47,8 +47,8 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err
 			return options.Confirm(now)
 		}
 	}
-	o, err := c.beginFrom(ctx, "apply", change, func() (*state.State, error) {
-		s, err := c.adopted(options.PlanOptions)
+	ctx, o, err := c.beginFrom(ctx, "apply", change, func(ctx context.Context) (*state.State, error) {
+		s, err := c.adopted(ctx, options.PlanOptions)
 		if err == nil && s.Sealed != nil {
 			err = s.Unseal(c.keyring())
 		}
@@ -57,7 +57,7 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err
 	if err != nil {
 		return nil, err
 	}
-	defer o.end()
+	defer o.finish(&err)
 	if err := o.takeOn(options.PlanOptions); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 // Backup is an encrypted file with etcd's data, and the state with all its keys.
 type Backup struct {
 	Name string `json:"name"`
+	// Path is a file's, or an s3:// URL.
 	Path string `json:"path"`
 	// Size is in bytes.
 	Size int64 `json:"size"`
@@ -36,34 +38,62 @@ func describeBackup(entry backup.Entry, manifest backup.Manifest) Backup {
 	}
 }
 
-func (c *Cluster) backups() backup.Folder { return backup.Folder(c.store.BackupDir()) }
+// BackupsOptions are optional settings for [Cluster.Backups].
+type BackupsOptions struct {
+	// From is as [BackupOptions.To].
+	From string
+	// Unopened lists only what the names tell, which leaves out the version and the reason.
+	Unopened bool
+}
 
-// Backups lists the backups in the state's folder, the oldest first. It reads only
-// the start of each, and needs neither the cloud nor the state.
-func (c *Cluster) Backups() ([]Backup, error) {
-	entries, err := c.backups().List()
+// Backups lists the backups, the oldest first. It reads only the start of each,
+// and needs neither the cloud nor the state.
+func (c *Cluster) Backups(ctx context.Context, options BackupsOptions) ([]Backup, error) {
+	archive, err := c.archive(options.From)
+	if err != nil {
+		return nil, c.safe(err)
+	}
+	entries, err := archive.List(ctx)
 	list := []Backup{}
 	for _, entry := range entries {
 		described := describeBackup(entry, backup.Manifest{})
-		if file, err := backup.Open(entry.Path, c.keyring()); err != nil {
-			described.Problem = printable(err.Error())
+		if options.Unopened {
+			described.Time = entry.Time
+		} else if file, err := backup.Open(ctx, archive.Shelf, backup.FileName(entry.Name), c.keyring()); err != nil {
+			described.Problem = c.safe(err).Error()
 		} else {
 			described = describeBackup(entry, file.Manifest)
 			file.Close()
 		}
 		list = append(list, described)
 	}
-	return list, c.safe(err)
+	return list, c.safe(cmp.Or(err, ctx.Err()))
 }
 
-// Backup saves a backup in the state's folder. It needs a member of etcd that
-// answers, but no API server.
-func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
-	o, err := c.begin(ctx, "backup", ChangeOptions{})
+// BackupOptions are optional settings for [Cluster.Backup].
+type BackupOptions struct {
+	// To is a folder, or s3://bucket/prefix. The default is the cluster file's
+	// backups key, or else beside the state.
+	To string
+	// Keep, unless it is 0, is how many of the cluster's backups are left there once
+	// the new one is whole. Those that a restore took are never deleted.
+	Keep int
+}
+
+// Backup saves a backup. It needs a member of etcd that answers, but no API server.
+func (c *Cluster) Backup(ctx context.Context, options BackupOptions) (_ *Backup, err error) {
+	if options.Keep < 0 {
+		return nil, fmt.Errorf("%d backups cannot be kept; give 1 or more, or 0 for all", options.Keep)
+	}
+	archive, err := c.archive(options.To)
 	if err != nil {
 		return nil, c.safe(err)
 	}
-	defer o.end()
+	ctx, o, err := c.begin(ctx, "backup", ChangeOptions{})
+	if err != nil {
+		return nil, c.safe(err)
+	}
+	defer o.finish(&err)
 	switch {
 	case !o.state.Initialised:
 		return nil, errors.New("there is nothing to back up, since the control plane has not started yet; finish the cluster with `slipway apply`")
@@ -72,17 +102,30 @@ func (c *Cluster) Backup(ctx context.Context) (*Backup, error) {
 	}
 	var taken Backup
 	if err := o.do(ctx, "back up "+c.spec.Name, func(ctx context.Context, note func(string)) (err error) {
-		taken, err = o.takeBackup(ctx, backup.Contents{State: o.state}, "on request", note)
+		taken, err = o.takeBackup(ctx, archive, backup.Contents{State: o.state}, "on request", note)
 		return err
 	}); err != nil {
 		return nil, c.safe(err)
+	}
+	if options.Keep > 0 {
+		deleted, err := archive.Prune(ctx, backup.Entry{Name: taken.Name, ID: taken.ClusterID}, options.Keep)
+		for _, entry := range deleted {
+			c.notice("Deleted the old backup %s.", entry.Path)
+		}
+		if err != nil {
+			c.notice("The new backup is saved, but older ones are left: %v.", err)
+		}
 	}
 	return &taken, nil
 }
 
 // backUp takes a backup on the way to something else.
 func (o *operation) backUp(ctx context.Context, reason string, note func(string)) error {
-	taken, err := o.takeBackup(ctx, backup.Contents{State: o.state}, reason, note)
+	archive, err := o.archive("")
+	if err != nil {
+		return err
+	}
+	taken, err := o.takeBackup(ctx, archive, backup.Contents{State: o.state}, reason, note)
 	if err == nil {
 		o.notice("Saved the backup %s.", taken.Path)
 	}
@@ -90,7 +133,7 @@ func (o *operation) backUp(ctx context.Context, reason string, note func(string)
 }
 
 // takeBackup adds the manifest and the snapshot to the contents, and saves them.
-func (o *operation) takeBackup(ctx context.Context, contents backup.Contents, reason string, note func(string)) (Backup, error) {
+func (o *operation) takeBackup(ctx context.Context, archive backup.Archive, contents backup.Contents, reason string, note func(string)) (Backup, error) {
 	tunnels := o.nodes.Tunnels()
 	members, err := tunnels.Members(ctx)
 	if err != nil {
@@ -107,9 +150,9 @@ func (o *operation) takeBackup(ctx context.Context, contents backup.Contents, re
 	contents.Manifest = backup.Manifest{Cluster: s.Cluster.Name, ID: s.Cluster.ID, Time: time.Now().UTC().Truncate(time.Second), Reason: reason, Kubernetes: version}
 	note("read etcd's snapshot")
 	contents.Snapshot = func(w io.Writer) error { return tunnels.Snapshot(ctx, w) }
-	entry, err := o.backups().Add(contents)
+	entry, err := archive.Add(ctx, contents)
 	if err != nil {
-		return Backup{}, fmt.Errorf("no backup was saved in %s: %w", o.store.BackupDir(), err)
+		return Backup{}, fmt.Errorf("no backup was saved in %s: %w", archive, err)
 	}
 	return describeBackup(entry, contents.Manifest), nil
 }

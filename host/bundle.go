@@ -89,7 +89,7 @@ const surveyTask = "find what the cluster needs"
 const bundleDownloads = 4
 
 func (b *bundler) write(ctx context.Context, dir string, options BundleOptions) (_ *Bundle, err error) {
-	if err := b.prepare(options); err != nil {
+	if err := b.prepare(ctx, options); err != nil {
 		return nil, err
 	}
 	if b.folder, err = collect.Open(dir); err != nil {
@@ -128,7 +128,7 @@ func (b *bundler) write(ctx context.Context, dir string, options BundleOptions) 
 }
 
 // prepare checks the options and the state, and changes nothing.
-func (b *bundler) prepare(options BundleOptions) (err error) {
+func (b *bundler) prepare(ctx context.Context, options BundleOptions) (err error) {
 	for _, arch := range options.Archs {
 		if !assets.HasArch(arch) {
 			return fmt.Errorf("there is no architecture %q; use %s", arch, strings.Join(assets.Archs(), " or "))
@@ -151,7 +151,7 @@ func (b *bundler) prepare(options BundleOptions) (err error) {
 			return err
 		}
 	}
-	if b.state, err = b.stored(true); err != nil {
+	if b.state, err = b.stored(ctx, true); err != nil {
 		return err
 	} else if b.state == nil {
 		b.state = b.blank(abi.Unknown)
@@ -206,7 +206,7 @@ func (b *bundler) survey(ctx context.Context) error {
 	if err := b.findKubernetesImages(ctx); err != nil {
 		return err
 	}
-	plugin, hangUp, err := b.connect(b.state.Cluster, nil)
+	plugin, hangUp, err := b.connect(b.state.Cluster, nil, nil)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (s *site) edit(c *Cluster, change func(*state.State)) *state.State {
 	lock, err := c.store.Lock(s.Context(), "test")
 	s.check(err)
 	defer lock.Release()
-	stored, err := c.existing()
+	stored, err := c.existing(s.Context())
 	s.check(err)
 	s.check(errors.Join(stored.Unseal(c.keyring()), lock.Writer(stored).Update(change)))
 	return stored
@@ -127,7 +127,7 @@ func (s *site) destroy(c *Cluster) {
 	s.Helper()
 	_, err := c.Destroy(s.Context(), DestroyOptions{})
 	s.check(err)
-	if _, err := c.store.Load(); !errors.Is(err, state.ErrNone) {
+	if _, err := c.store.Load(s.Context()); !errors.Is(err, state.ErrNone) {
 		s.Errorf("the state is still there: %v", err)
 	}
 	s.locked(func() {

@@ -56,7 +56,7 @@ const (
 // takes no lock, and changes nothing. A machine that does not answer has one entry, with
 // a problem.
 func (c *Cluster) Certificates(ctx context.Context, options CertificateOptions) ([]Certificate, error) {
-	s, err := c.unsealed()
+	s, err := c.unsealed(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func TestE2EAHostedCCMIsGivenNewKeys(t *testing.T) {
 	k := n.startKubernetes(n.skipNodes(c))
 	n.applyAll(c)
 	rekey := func(ctx context.Context, c *Cluster) error {
-		o, err := c.begin(ctx, "test", ChangeOptions{Wait: time.Second})
+		ctx, o, err := c.begin(ctx, "test", ChangeOptions{Wait: time.Second})
 		n.check(err)
 		defer o.end()
 		return o.rekeyHostedCCM(ctx, func(string) {})

@@ -26,12 +26,12 @@ const (
 // RenewCertificates gives new certificates to every control plane, to a hosted CCM,
 // and to each worker whose kubelet has failed to renew its own. It needs neither the
 // API server nor etcd. Machines that do not answer are passed over, and are an error in the end.
-func (c *Cluster) RenewCertificates(ctx context.Context, options ChangeOptions) (*Plan, error) {
-	o, err := c.begin(ctx, "certs renew", options)
+func (c *Cluster) RenewCertificates(ctx context.Context, options ChangeOptions) (_ *Plan, err error) {
+	ctx, o, err := c.begin(ctx, "certs renew", options)
 	if err != nil {
 		return nil, c.safe(err)
 	}
-	defer o.end()
+	defer o.finish(&err)
 	if err := needsControlPlane(o.state); err != nil {
 		return nil, err
 	}

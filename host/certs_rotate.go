@@ -30,16 +30,16 @@ var rotationPhases = []lifecycle.RotationPhase{lifecycle.TrustNew, lifecycle.Sig
 
 // RotateCA replaces the Kubernetes, etcd and front-proxy CAs, or goes on with a
 // rotation that has begun. Every kubeconfig issued before is useless afterwards.
-func (c *Cluster) RotateCA(ctx context.Context, options RotateOptions) (*Plan, error) {
+func (c *Cluster) RotateCA(ctx context.Context, options RotateOptions) (_ *Plan, err error) {
 	last := cmp.Or(lifecycle.RotationPhase(options.Until), lifecycle.DistrustOld)
 	if !slices.Contains(rotationPhases, last) {
 		return nil, fmt.Errorf("a rotation has no phase %q; use trust or sign", options.Until)
 	}
-	o, err := c.begin(ctx, "certs rotate-ca", options.ChangeOptions)
+	ctx, o, err := c.begin(ctx, "certs rotate-ca", options.ChangeOptions)
 	if err != nil {
 		return nil, c.safe(err)
 	}
-	defer o.end()
+	defer o.finish(&err)
 	if err := o.checkRotatable(ctx); err != nil {
 		return nil, c.safe(err)
 	}

@@ -38,7 +38,7 @@ func (c *Cluster) Destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 	return report, c.safe(err)
 }
 
-func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {
+func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (_ *Plan, err error) {
 	if c.spec.Protect {
 		return nil, spec.Problems{c.spec.Problem("protect", "the cluster is protected from destroy", "set protect = false if you do mean to destroy it")}
 	}
@@ -50,9 +50,11 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		return nil, err
 	}
 	defer lock.Release()
+	defer c.blameLoss(lock, &err)
+	ctx = lock.Context()
 
 	// The state knows where the cluster is, even if the file now says otherwise.
-	s, err := c.stored(options.ID != "")
+	s, err := c.stored(ctx, options.ID != "")
 	if err != nil && options.ID == "" {
 		return nil, err
 	}
@@ -63,7 +65,7 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 	if c.hasHosts() {
 		return c.destroyHosts(ctx, lock, s, hasState, options)
 	}
-	plugin, hangUp, err := c.connect(s.Cluster, nil)
+	plugin, hangUp, err := c.connect(s.Cluster, nil, lock)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +99,7 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 		return nil, err
 	}
 	if ids := world.Namesakes(); !hasState && len(changes.Deletions) == 0 && len(ids) > 0 {
-		cause := "there is no state in " + c.store.Dir
+		cause := "there is no state in " + c.store.String()
 		if options.ID != "" {
 			cause = "nothing in the cloud has the ID " + options.ID
 		}
@@ -154,8 +156,10 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (*Plan, e
 
 // beginDestroy completes the plan, has it confirmed, and puts on record that the work has begun.
 func (c *Cluster) beginDestroy(report *Plan, lock *state.Lock, s *state.State, hasState bool, options DestroyOptions) error {
-	if kept, _ := c.backups().List(); hasState && len(kept) > 0 {
-		report.Warnings = append(report.Warnings, printable(fmt.Sprintf("the backups in %s are kept, with the cluster's data and keys; delete them when you no longer want them", c.store.BackupDir())))
+	if archive, err := c.archive(""); err == nil && hasState {
+		if kept, _ := archive.List(lock.Context()); len(kept) > 0 {
+			report.Warnings = append(report.Warnings, printable(fmt.Sprintf("the backups in %s are kept, with the cluster's data and keys; delete them when you no longer want them", archive)))
+		}
 	}
 	if hasState && len(report.Changes) == 0 {
 		report.Changes = append(report.Changes, Change{Action: Delete, Kind: "state", Name: c.spec.Name, Fields: []Field{}})
@@ -166,12 +170,12 @@ func (c *Cluster) beginDestroy(report *Plan, lock *state.Lock, s *state.State, h
 		}
 	}
 	if hasState {
-		if err := lock.Writer(s).Update(func(s *state.State) { s.Destroying = true }); err != nil {
+		if err := lock.Writer(s).Update(func(s *state.State) { s.Destroying = true }); err != nil && lock.Check() == nil {
 			// Destroying may be how the user means to free a full disk.
 			c.notice("%v; going on without it", err)
 		}
 	}
-	return nil
+	return lock.Check()
 }
 
 // checkKept refuses a [lifecycle] key that seems to be a misspelling, since what

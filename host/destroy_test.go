@@ -25,9 +25,9 @@ func TestTheTokenFileIsTheOneNamedNow(t *testing.T) {
 	s.apply(s.open("acme:1", ""))
 
 	c := s.open("acme:1", withFile)
-	stored, err := c.existing()
+	stored, err := c.existing(s.Context())
 	s.check(err)
-	plugin, hangUp, err := c.connect(stored.Cluster, nil)
+	plugin, hangUp, err := c.connect(stored.Cluster, nil, nil)
 	s.check(err)
 	defer hangUp()
 	if token, err := plugin.Secret(t.Context(), abi.SecretRef{Credential: "token", Part: abi.PartToken}); token != "from-the-file" {
@@ -49,7 +49,7 @@ func TestAnEmptyCloudOfAnUnknownAccountKeepsTheState(t *testing.T) {
 	s.locked(func() { ours, s.things, s.mood = s.things, nil, "fail in model" })
 	_, err := c.Destroy(t.Context(), DestroyOptions{})
 	s.says(err, `whether it is the account "ours"`, "no such network")
-	_, err = c.existing()
+	_, err = c.existing(s.Context())
 	s.check(err)
 
 	// Where the cluster shows, the model's failure is no bar.

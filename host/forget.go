@@ -24,7 +24,7 @@ func (c *Cluster) Forget(ctx context.Context, name string, options ForgetOptions
 	return report, c.safe(err)
 }
 
-func (c *Cluster) forget(ctx context.Context, name string, options ForgetOptions) (*Plan, error) {
+func (c *Cluster) forget(ctx context.Context, name string, options ForgetOptions) (_ *Plan, err error) {
 	if !c.hasHosts() {
 		return nil, errors.New("this provider makes its own machines, so there is no host to forget; `slipway replace` or `slipway heal` removes a broken one")
 	}
@@ -33,7 +33,9 @@ func (c *Cluster) forget(ctx context.Context, name string, options ForgetOptions
 		return nil, err
 	}
 	defer lock.Release()
-	s, err := c.existing()
+	defer c.blameLoss(lock, &err)
+	ctx = lock.Context()
+	s, err := c.existing(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -48,15 +48,15 @@ type UnhealthyMachine struct {
 // a repair that was cut short. It leaves changes to the cluster file alone. If a
 // machine is due and has to be kept, it repairs the rest and returns an error with
 // its report. Confirm is asked only if there is something to do.
-func (c *Cluster) Heal(ctx context.Context, options HealOptions) (*HealReport, error) {
+func (c *Cluster) Heal(ctx context.Context, options HealOptions) (_ *HealReport, err error) {
 	if options.Watch != nil {
 		return nil, (&watch{Cluster: c, options: options, onsets: onsets{}}).run(ctx)
 	}
-	o, err := c.begin(ctx, "heal", options.ChangeOptions)
+	ctx, o, err := c.begin(ctx, "heal", options.ChangeOptions)
 	if err != nil {
 		return nil, c.safe(err)
 	}
-	defer o.end()
+	defer o.finish(&err)
 	report, err := o.heal(ctx, nil)
 	return report, c.safe(err)
 }

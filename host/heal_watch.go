@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 )
@@ -28,8 +27,8 @@ type watch struct {
 	// view is the cluster as it was opened, with no lock, at the time viewed.
 	view   *operation
 	viewed time.Time
-	// saved is when the state was last written.
-	saved time.Time
+	// saved is the state's revision.
+	saved string
 	// seen is the gist of the last look, and told that of the last news.
 	seen, told string
 	// rest is the pause after the last failure, or zero.
@@ -39,12 +38,12 @@ type watch struct {
 func (w *watch) run(ctx context.Context) error {
 	defer w.forget()
 	// A cluster that cannot be opened at all is a mistake, and not something to wait out.
-	if _, err := w.unsealed(); err != nil {
+	if _, err := w.unsealed(ctx); err != nil {
 		return w.safe(err)
 	}
 	for wait := time.Duration(0); pause(ctx, w.options.Stop, wait); {
 		wait = watchEvery
-		if w.othersAtWork() {
+		if w.othersAtWork(ctx) {
 			continue
 		}
 		report, failed, err := w.round(ctx)
@@ -70,13 +69,13 @@ func (w *watch) run(ctx context.Context) error {
 }
 
 // othersAtWork reports whether the state has been written since the last round.
-func (w *watch) othersAtWork() bool {
-	info, err := os.Stat(w.store.Path())
-	if err != nil || info.ModTime().Equal(w.saved) {
+func (w *watch) othersAtWork(ctx context.Context) bool {
+	revision, err := w.store.Revision(ctx)
+	if err != nil || revision == w.saved {
 		return false
 	}
-	first := w.saved.IsZero()
-	w.saved = info.ModTime()
+	first := w.saved == ""
+	w.saved = revision
 	w.forget()
 	return !first
 }
@@ -99,14 +98,14 @@ func (w *watch) round(ctx context.Context) (report *HealReport, failed bool, err
 		return d.report, false, d.obstacle
 	}
 	// What was seen with no lock is only a hint. All is read and judged again.
-	o, err := w.begin(ctx, "heal --watch", w.options.ChangeOptions)
+	ctx, o, err := w.begin(ctx, "heal --watch", w.options.ChangeOptions)
 	if err != nil {
 		return d.report, false, err
 	}
-	defer o.end()
+	defer o.finish(&err)
 	w.forget()
 	report, err = o.heal(ctx, w.onsets)
-	w.saved = time.Time{}
+	w.saved = ""
 	_, failed = errors.AsType[repairError](err)
 	return report, failed || report == nil, err
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
+	"github.com/slipway/slipway/host/internal/storage"
 	"github.com/slipway/slipway/host/internal/tenant"
 )
 
@@ -75,6 +76,7 @@ type Cluster struct {
 	spec    *spec.Cluster
 	module  *loaded
 	store   state.Store
+	s3      storage.Access
 	onEvent func(Event)
 	eventMu sync.Mutex
 	trace   io.Writer
@@ -120,7 +122,10 @@ func open(ctx context.Context, path string, options Options, needsGrant bool) (*
 		c.Close()
 		return nil, err
 	}
-	c.store = state.Store{Dir: c.spec.StateDir}
+	if c.store, err = c.openStore(c.spec.State); err != nil {
+		c.Close()
+		return nil, err
+	}
 	return c, nil
 }
 

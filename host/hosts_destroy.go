@@ -66,7 +66,7 @@ func (c *Cluster) destroyHosts(ctx context.Context, lock *state.Lock, s *state.S
 		return nil, err
 	}
 	if !hasState && len(tasks) == 0 && namesake != "" {
-		return nil, fmt.Errorf("the servers belong to a cluster named %q (ID %s) whose state is not in %s; to destroy that one, run `slipway destroy --id %[2]s`", c.spec.Name, namesake, c.store.Dir)
+		return nil, fmt.Errorf("the servers belong to a cluster named %q (ID %s) whose state is not in %s; to destroy that one, run `slipway destroy --id %[2]s`", c.spec.Name, namesake, c.store)
 	}
 	for _, name := range s.Roster.Forgotten {
 		findings.Warnings = append(findings.Warnings, fmt.Sprintf("%s was given up, and is not reset; if it comes back, list it in a file and run `slipway destroy --id %s`", name, s.Cluster.ID))

@@ -12,8 +12,8 @@ import (
 )
 
 // Machines returns the names on the cluster's roster. It reads only the state.
-func (c *Cluster) Machines() (names []string, err error) {
-	s, err := c.existing()
+func (c *Cluster) Machines(ctx context.Context) (names []string, err error) {
+	s, err := c.existing(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -24,8 +24,8 @@ func (c *Cluster) Machines() (names []string, err error) {
 }
 
 // Endpoint returns the API server's URL. It reads only the state.
-func (c *Cluster) Endpoint() (string, error) {
-	s, err := c.existing()
+func (c *Cluster) Endpoint(ctx context.Context) (string, error) {
+	s, err := c.existing(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -53,7 +53,7 @@ func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]
 	} else if options.TTL < time.Minute {
 		return nil, fmt.Errorf("a lifetime of %s is too short for a kubeconfig; give at least 1m", options.TTL)
 	}
-	s, err := c.unsealed()
+	s, err := c.unsealed(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +82,8 @@ func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]
 	return access.Kubeconfig()
 }
 
-func (c *Cluster) unsealed() (*state.State, error) {
-	s, err := c.existing()
+func (c *Cluster) unsealed(ctx context.Context) (*state.State, error) {
+	s, err := c.existing(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -61,21 +61,26 @@ type verdict struct {
 	rank, repairs int
 }
 
-// begin locks and unseals a cluster that exists, and reads its cloud. The caller must call end.
-func (c *Cluster) begin(ctx context.Context, command string, options ChangeOptions) (*operation, error) {
+// begin locks and unseals a cluster that exists, and reads its cloud. The context that it
+// returns ends if the lock is lost, and is the one to work with. The caller must call finish.
+func (c *Cluster) begin(ctx context.Context, command string, options ChangeOptions) (context.Context, *operation, error) {
 	return c.beginFrom(ctx, command, options, c.unsealed)
 }
 
+type loader func(context.Context) (*state.State, error)
+
 // beginFrom is given the way to load the state, which is called with the lock held.
-func (c *Cluster) beginFrom(ctx context.Context, command string, options ChangeOptions, load func() (*state.State, error)) (o *operation, err error) {
+func (c *Cluster) beginFrom(ctx context.Context, command string, options ChangeOptions, load loader) (_ context.Context, o *operation, err error) {
 	o = &operation{Cluster: c, options: options}
 	if o.source, err = c.openAssets(); err != nil {
-		return nil, err
+		return ctx, nil, err
 	}
 	if o.lock, err = c.store.Lock(ctx, command); err != nil {
-		return nil, err
+		return ctx, nil, err
 	}
-	return o.open(ctx, load)
+	ctx = o.lock.Context()
+	o, err = o.open(ctx, load)
+	return ctx, o, err
 }
 
 // look is begin with no lock, for an operation that saves nothing.
@@ -83,17 +88,17 @@ func (c *Cluster) look(ctx context.Context, options ChangeOptions) (*operation, 
 	return (&operation{Cluster: c, options: options}).open(ctx, c.unsealed)
 }
 
-func (o *operation) open(ctx context.Context, load func() (*state.State, error)) (_ *operation, err error) {
+func (o *operation) open(ctx context.Context, load loader) (_ *operation, err error) {
 	defer func() {
 		if err != nil {
-			o.end()
+			o.finish(&err)
 		}
 	}()
-	if o.state, err = load(); err != nil {
+	if o.state, err = load(ctx); err != nil {
 		return nil, err
 	}
 	o.writer = o.lock.Writer(o.state)
-	if o.plugin, o.hangUp, err = o.connect(o.state.Cluster, o.source); err != nil {
+	if o.plugin, o.hangUp, err = o.connect(o.state.Cluster, o.source, o.lock); err != nil {
 		return nil, err
 	}
 	o.cloud = cloud.Cloud{Plugin: o.plugin, Manifest: o.module.Manifest(), Cluster: o.state.Cluster}
@@ -104,6 +109,19 @@ func (o *operation) open(ctx context.Context, load func() (*state.State, error))
 		Note:     func(task, text string) { o.emit(Event{Task: task, Kind: Working, Message: text}) },
 	}
 	return o, o.read(ctx)
+}
+
+// finish ends an operation that has the lock. It is given the operation's error.
+func (o *operation) finish(err *error) {
+	o.blameLoss(o.lock, err)
+	o.end()
+}
+
+// blameLoss replaces the error of work that was cut short by the loss of its lock, and so says little.
+func (c *Cluster) blameLoss(lock *state.Lock, err *error) {
+	if lost := lock.Check(); lost != nil && *err != nil {
+		*err = c.safe(lost)
+	}
 }
 
 func (o *operation) end() {
@@ -119,10 +137,12 @@ func (o *operation) end() {
 }
 
 func (o *operation) confirm(p *Plan) error {
-	if o.options.Confirm == nil {
-		return nil
+	if o.options.Confirm != nil {
+		if err := o.options.Confirm(p); err != nil {
+			return err
+		}
 	}
-	return o.options.Confirm(p)
+	return o.lock.Check() // the question may have stood for days
 }
 
 // do runs one piece of work, and reports its progress.

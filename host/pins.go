@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,14 +23,14 @@ import (
 
 // stored returns the cluster's state, or nil if it has none. It refuses a state
 // that is another cluster's, and a file whose cluster was made under another name.
-func (c *Cluster) stored(allowRename bool) (*state.State, error) {
-	s, err := c.store.Load()
+func (c *Cluster) stored(ctx context.Context, allowRename bool) (*state.State, error) {
+	s, err := c.store.Load(ctx)
 	if errors.Is(err, state.ErrNone) {
 		if allowRename || c.spec.IsSet("state") {
 			return nil, nil
 		}
 		// The default folder is named after the cluster, so a new name finds no state.
-		siblings := c.store.Siblings()
+		siblings := state.Siblings(ctx, c.store)
 		for _, dir := range slices.Sorted(maps.Keys(siblings)) {
 			if other := siblings[dir]; other.File == filepath.Base(c.spec.Path) {
 				return nil, spec.Problems{c.spec.Problem("name",
@@ -65,10 +66,10 @@ func (c *Cluster) adoptSource(s *state.State) spec.Problems {
 }
 
 // existing returns the state of a cluster that has been applied.
-func (c *Cluster) existing() (*state.State, error) {
-	s, err := c.stored(false)
+func (c *Cluster) existing(ctx context.Context) (*state.State, error) {
+	s, err := c.stored(ctx, false)
 	if s == nil && err == nil {
-		err = fmt.Errorf("the cluster %q has no state in %s; make it with `slipway apply`, or restore that folder", c.spec.Name, c.store.Dir)
+		err = fmt.Errorf("the cluster %q has no state in %s; make it with `slipway apply`, or restore that state", c.spec.Name, c.store)
 	}
 	return s, err
 }

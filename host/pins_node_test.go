@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func TestANodesSecretsAreSealedAndAPlanSeesThemChangeWithoutTheKey(t *testing.T)
 	n.lacks(planned(), "/etc/token", "changed")
 	t.Setenv("NODE_TOKEN", "canary-of-another-file")
 	n.holds(planned(), "[node] changes the file /etc/token")
-	stored, err := os.ReadFile(c.store.Path())
+	stored, err := os.ReadFile(filepath.Join(c.store.String(), "state.json"))
 	n.check(err)
 	n.lacks(string(text)+planned()+string(stored), "canary", base64.StdEncoding.EncodeToString([]byte("canary")))
 

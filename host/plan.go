@@ -42,7 +42,7 @@ type PlanOptions struct {
 // Without the age key or the API server, it goes on with a notice, and cannot see
 // changes to Slipway's objects in Kubernetes.
 func (c *Cluster) Plan(ctx context.Context, options PlanOptions) (*Plan, error) {
-	o, err := (&operation{Cluster: c}).open(ctx, func() (*state.State, error) { return c.adopted(options) })
+	o, err := (&operation{Cluster: c}).open(ctx, func(ctx context.Context) (*state.State, error) { return c.adopted(ctx, options) })
 	if err != nil {
 		return nil, c.safe(err)
 	}
@@ -57,11 +57,11 @@ func (c *Cluster) Plan(ctx context.Context, options PlanOptions) (*Plan, error) 
 }
 
 // adopted returns the state, which may be a new one, with the file's wishes in it.
-func (c *Cluster) adopted(options PlanOptions) (*state.State, error) {
+func (c *Cluster) adopted(ctx context.Context, options PlanOptions) (*state.State, error) {
 	if !slices.Contains([]Phase{"", PhaseInfra, PhaseKubernetes, PhaseAddons}, options.Until) {
 		return nil, fmt.Errorf("there is no phase %q; use infra, kubernetes or addons", options.Until)
 	}
-	s, err := c.stored(options.New)
+	s, err := c.stored(ctx, options.New)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/host/internal/capability"
 	"github.com/slipway/slipway/host/internal/localcloud"
 	"github.com/slipway/slipway/host/internal/sandbox"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 // validator lets the cluster file be checked by a plugin that can reach nothing.
@@ -25,18 +26,20 @@ func (v validator) Validate(ctx context.Context, request abi.ValidateRequest) (a
 }
 
 // connect gives the plugin its capabilities. source may be nil if no machine is
-// to be made.
-func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source) (plugin *sandbox.Plugin, hangUp func(), err error) {
+// to be made, and lock if nothing is to be changed.
+func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source, lock *state.Lock) (plugin *sandbox.Plugin, hangUp func(), err error) {
 	if err := c.checkAddresses(cluster.Cloud); err != nil {
 		return nil, nil, err
 	}
-	manifest := c.module.Manifest()
+	manifest, data := c.module.Manifest(), c.store.PluginData(lock)
 	caps, err := capability.New(capability.Config{
 		Manifest:    manifest,
 		Cloud:       c.withSecretFiles(cluster.Cloud),
 		Endpoints:   c.spec.Endpoints,
 		Services:    map[abi.Feature]http.Handler{abi.FeatureLocalCloud: c.localCloud(source)},
-		Dir:         c.store.PluginDir(),
+		Dir:         data.Dir,
+		Kept:        data.Kept,
+		Fence:       lock.Check,
 		Files:       c.spec.Files,
 		SecretFiles: c.spec.SecretFiles,
 		Secrets:     c.secrets,

@@ -28,7 +28,7 @@ func (c *Cluster) renderCCM(ctx context.Context) ([]byte, error) {
 	} else if c.spec.CCM == "" {
 		return nil, spec.Problems{c.spec.Problem("ccm.enabled", "the cloud controller manager is switched off, so there is nothing to render", "remove this key to have one")}
 	}
-	s, err := c.stored(true)
+	s, err := c.stored(ctx, true)
 	if err != nil {
 		return nil, err
 	} else if s == nil {
@@ -37,7 +37,7 @@ func (c *Cluster) renderCCM(ctx context.Context) ([]byte, error) {
 	if err := c.adoptWithoutSecrets(s); err != nil {
 		return nil, err
 	}
-	plugin, hangUp, err := c.connect(s.Cluster, nil)
+	plugin, hangUp, err := c.connect(s.Cluster, nil, nil)
 	if err != nil {
 		return nil, err
 	}

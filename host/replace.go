@@ -51,9 +51,9 @@ func (c *Cluster) Reboot(ctx context.Context, target string, options ChangeOptio
 
 // roll puts on record what is asked for, so that any later command can finish it.
 // If it is on record already, mark is given no machines.
-func (c *Cluster) roll(ctx context.Context, command, target string, options ChangeOptions, mark func(*state.State, []*state.Machine) error) (*Plan, error) {
-	o, err := c.beginFrom(ctx, command, options, func() (*state.State, error) {
-		s, err := c.unsealed()
+func (c *Cluster) roll(ctx context.Context, command, target string, options ChangeOptions, mark func(*state.State, []*state.Machine) error) (_ *Plan, err error) {
+	ctx, o, err := c.beginFrom(ctx, command, options, func(ctx context.Context) (*state.State, error) {
+		s, err := c.unsealed(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +72,7 @@ func (c *Cluster) roll(ctx context.Context, command, target string, options Chan
 	if err != nil {
 		return nil, c.safe(err)
 	}
-	defer o.end()
+	defer o.finish(&err)
 	report, err := o.carryOut(ctx)
 	return report, c.safe(err)
 }

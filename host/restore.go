@@ -26,9 +26,11 @@ import (
 // RestoreOptions are optional settings for [Cluster.Restore].
 type RestoreOptions struct {
 	ChangeOptions
-	// Backup is a [Backup.Name], or a file's path. The default is that of an unfinished
+	// Backup is a [Backup.Name], or a [Backup.Path]. The default is that of an unfinished
 	// restore, or else the cluster's newest that no restore took.
 	Backup string
+	// From is where backups are looked for, as [BackupOptions.To].
+	From string
 	// Afresh starts over although a restore of that backup is unfinished.
 	Afresh bool
 }
@@ -54,12 +56,12 @@ type restoration struct {
 	replaced *state.State
 }
 
-func (r *restoration) run(ctx context.Context) (*Plan, error) {
-	o, err := r.beginFrom(ctx, "restore", r.options.ChangeOptions, r.load)
+func (r *restoration) run(ctx context.Context) (_ *Plan, err error) {
+	ctx, o, err := r.beginFrom(ctx, "restore", r.options.ChangeOptions, r.load)
 	if err != nil {
 		return nil, err
 	}
-	defer o.end()
+	defer o.finish(&err)
 	confirmed := false
 	o.options.Confirm = func(p *Plan) error {
 		if p.Warnings = slices.Concat(r.warnings, p.Warnings); r.options.Confirm != nil {
@@ -99,9 +101,16 @@ func (r *restoration) saveReplaced(ctx context.Context, o *operation) error {
 		return nil
 	}
 	return o.do(ctx, "back up the old control plane", func(ctx context.Context, note func(string)) error {
-		taken, err := o.takeBackup(ctx, backup.Contents{State: r.replaced, Replaced: true}, "before a restore", note)
+		var taken Backup
+		archive, err := o.archive("")
+		if errors.Is(err, errNoArchive) && r.options.From != "" {
+			archive, err = o.archive(r.options.From)
+		}
 		if err == nil {
-			o.notice("Saved the data that is replaced. `slipway restore %s` would bring it back.", taken.Name)
+			taken, err = o.takeBackup(ctx, archive, backup.Contents{State: r.replaced, Replaced: true}, "before a restore", note)
+		}
+		if err == nil {
+			o.notice("Saved the data that is replaced. `slipway restore %s` would bring it back.", o.shortName(taken))
 		} else if ctx.Err() == nil {
 			o.notice("The restore goes on with no backup of the old control plane: %v.", err)
 		}
@@ -109,20 +118,28 @@ func (r *restoration) saveReplaced(ctx context.Context, o *operation) error {
 	})
 }
 
+// shortName is the least by which restore finds a backup that it has just taken.
+func (c *Cluster) shortName(taken Backup) string {
+	if _, err := c.archive(""); err != nil {
+		return taken.Path
+	}
+	return taken.Name
+}
+
 func (r *restoration) warn(format string, args ...any) {
 	r.warnings = append(r.warnings, printable(fmt.Sprintf(format, args...)))
 }
 
 // load returns the state to work from, once the whole backup has proved sound.
-func (r *restoration) load() (*state.State, error) {
-	s, err := r.stored(true)
+func (r *restoration) load(ctx context.Context) (*state.State, error) {
+	s, err := r.stored(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	if r.name, err = r.choose(s); err != nil {
+	if r.name, err = r.choose(ctx, s); err != nil {
 		return nil, err
 	}
-	file, err := r.openBackup(r.name, s)
+	file, err := r.openBackup(ctx, r.name, s)
 	if err != nil {
 		return nil, err
 	}
@@ -147,49 +164,67 @@ func (r *restoration) load() (*state.State, error) {
 	s.File, s.Journal, s.Restore = filepath.Base(r.spec.Path), state.Journal{}, nil
 	roster.FollowLogins(s.Roster, r.listedHosts())
 	r.listControlPlane(s)
-	r.warn("there is no state in %s, so the one in the backup takes its place", r.store.Dir)
+	r.warn("there is no state in %s, so the one in the backup takes its place", r.store)
 	return s, nil
 }
 
-// choose returns a backup's name or, if it is not in the store, its absolute path.
-func (r *restoration) choose(s *state.State) (string, error) {
-	entries, err := r.backups().List()
-	if err != nil {
-		return "", err
-	}
-	if asked := r.options.Backup; asked != "" {
-		file, missing := os.Stat(asked)
-		for _, entry := range entries {
-			if stored, err := os.Stat(entry.Path); asked == entry.Name || asked == filepath.Base(entry.Path) || err == nil && missing == nil && os.SameFile(file, stored) {
-				return entry.Name, nil
-			}
-		}
-		if missing != nil {
-			return "", fmt.Errorf("%q is neither a backup in %s nor a file that can be read; `slipway backup --list` shows the backups", asked, r.store.BackupDir())
-		}
-		return filepath.Abs(asked)
-	}
-	if s == nil {
-		return "", fmt.Errorf("the cluster %q has no state in %s; to make it again from a backup, name that: `slipway restore BACKUP`", r.spec.Name, r.store.Dir)
-	}
-	if s.Restore != nil {
+// choose returns [state.Restore.Backup].
+func (r *restoration) choose(ctx context.Context, s *state.State) (string, error) {
+	asked := r.options.Backup
+	switch {
+	case asked != "":
+	case s == nil:
+		return "", fmt.Errorf("the cluster %q has no state in %s; to make it again from a backup, name that: `slipway restore BACKUP`", r.spec.Name, r.store)
+	case s.Restore != nil:
 		return s.Restore.Backup, nil
 	}
+	var entries []backup.Entry
+	archive, err := r.archive(r.options.From)
+	if err == nil {
+		entries, err = archive.List(ctx)
+	}
+	var file os.FileInfo
+	if !r.s3.Confined() {
+		file, _ = os.Stat(asked)
+	}
 	for _, entry := range slices.Backward(entries) {
-		if entry.ID == s.Cluster.ID && !entry.Replaced {
+		if asked == "" && entry.ID == s.Cluster.ID && !entry.Replaced || names(asked, file, entry) {
+			if r.options.From != "" {
+				return entry.Path, nil
+			}
 			return entry.Name, nil
 		}
 	}
-	return "", fmt.Errorf("there is no backup of this cluster (ID %s) in %s; give the path of a copy or, if a member of etcd still runs, take one with `slipway backup`", s.Cluster.ID, r.store.BackupDir())
+	switch {
+	case state.IsURL(asked):
+		return asked, nil
+	case file != nil:
+		return filepath.Abs(asked)
+	case err != nil:
+		return "", err
+	case asked != "":
+		return "", fmt.Errorf("%q is neither a backup in %s nor a file that can be read; `slipway backup --list` shows the backups", asked, archive)
+	}
+	return "", fmt.Errorf("there is no backup of this cluster (ID %s) in %s; give the path of a copy or, if a member of etcd still runs, take one with `slipway backup`", s.Cluster.ID, archive)
+}
+
+// names reports whether what the user asked for, which may be a file, is this backup.
+func names(asked string, file os.FileInfo, entry backup.Entry) bool {
+	if file != nil {
+		if stored, err := os.Stat(entry.Path); err == nil && os.SameFile(file, stored) {
+			return true
+		}
+	}
+	return asked == entry.Name || asked == backup.FileName(entry.Name) || asked == entry.Path
 }
 
 // openBackup is given [state.Restore.Backup], and the cluster's state if it has one.
-func (c *Cluster) openBackup(name string, s *state.State) (*backup.File, error) {
-	path := name
-	if !filepath.IsAbs(name) {
-		path = c.backups().Path(name)
+func (c *Cluster) openBackup(ctx context.Context, name string, s *state.State) (*backup.File, error) {
+	shelf, fileName, err := c.locateBackup(name)
+	if err != nil {
+		return nil, err
 	}
-	file, err := backup.Open(path, c.keyring())
+	file, err := backup.Open(ctx, shelf, fileName, c.keyring())
 	if err == nil && s != nil && file.Manifest.ID != s.Cluster.ID {
 		file.Close()
 		return nil, fmt.Errorf("the backup %s is of another cluster, %q with the ID %s, and this one has the ID %s; choose one from `slipway backup --list` whose name ends in that",
@@ -250,7 +285,7 @@ func (r *restoration) start(ctx context.Context, o *operation) error {
 		}
 		r.warn("every control plane is %s, with its etcd data: %s", fate, strings.Join(doomed, ", "))
 		r.warn("that data is backed up first if its etcd answers; if that fails, the restore goes on without")
-		if r.replaced, err = state.Parse(before, r.store.Path()); err != nil {
+		if r.replaced, err = state.Parse(before, r.store.String()); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ const (
 func (o *operation) restorePlan(ctx context.Context, v *provision.Visit, note func(string)) (protocol.Plan, error) {
 	var s state.State
 	o.writer.View(func(now *state.State) { s = *now })
-	file, err := o.openBackup(s.Restore.Backup, &s)
+	file, err := o.openBackup(ctx, s.Restore.Backup, &s)
 	if err != nil {
 		return protocol.Plan{}, err
 	}
@@ -64,7 +64,7 @@ func revisionBump(started, now time.Time) int64 {
 // rejoin makes the restored Nodes agree with the roster, and has the workers start afresh with them.
 func (o *operation) rejoin(ctx context.Context, note func(string)) error {
 	s := o.state
-	file, err := o.openBackup(s.Restore.Backup, s)
+	file, err := o.openBackup(ctx, s.Restore.Backup, s)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (c *Cluster) Logs(ctx context.Context, machine string, lines int, out io.Wr
 }
 
 func (c *Cluster) login(ctx context.Context, name string) (conn *node.Conn, logOut func(), err error) {
-	s, err := c.unsealed()
+	s, err := c.unsealed(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -80,7 +80,7 @@ func (c *Cluster) locate(ctx context.Context, s *state.State, machines []*state.
 	if c.hasHosts() {
 		return nil
 	}
-	plugin, hangUp, err := c.connect(s.Cluster, nil)
+	plugin, hangUp, err := c.connect(s.Cluster, nil, nil)
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error
 		return nil, err
 	}
 	defer lock.Release()
-	s, err := c.unsealed()
+	s, err := c.unsealed(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error
 	if leaving && !options.Leave {
 		return nil, errors.New("that would remove your own key, and you could neither read the state again nor undo it; have another recipient remove you, or pass --leave if you do mean it")
 	}
-	report := c.planRekey(s.Recipients, next, options)
+	report := c.planRekey(ctx, s.Recipients, next, options)
 	if leaving {
 		report.Warnings = append(report.Warnings, "your own key will no longer open the state")
 	}
@@ -77,7 +77,7 @@ func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error
 	return report, lock.Writer(s).Update(func(s *state.State) { s.Recipients = next })
 }
 
-func (c *Cluster) planRekey(current, next []string, options RekeyOptions) *Plan {
+func (c *Cluster) planRekey(ctx context.Context, current, next []string, options RekeyOptions) *Plan {
 	report := &Plan{Changes: []Change{}}
 	warn := func(format string, args ...any) {
 		report.Warnings = append(report.Warnings, fmt.Sprintf(format, args...))
@@ -100,7 +100,7 @@ func (c *Cluster) planRekey(current, next []string, options RekeyOptions) *Plan 
 		warn("take away their access to the state's store, the cloud and the machines' SSH port; `slipway certs rotate-ca` ends their kubeconfigs, " +
 			"but only a new cluster ends the SSH key and the key for service accounts")
 	}
-	if backups, _ := c.backups().List(); len(backups) > 0 && len(report.Changes) > 0 {
+	if backups, _ := c.Backups(ctx, BackupsOptions{Unopened: true}); len(backups) > 0 && len(report.Changes) > 0 {
 		warn("each backup stays encrypted to the recipients of its time; take a new one with `slipway backup`, and keep a key that opens the old ones for as long as you keep those")
 	}
 	return report

@@ -94,7 +94,7 @@ type sighting struct {
 // and their certificates. If the API server does not answer, it returns both an
 // error and all that can be told without it.
 func (c *Cluster) Status(ctx context.Context) (*Status, error) {
-	s, err := c.unsealed()
+	s, err := c.unsealed(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -85,8 +85,8 @@ func (o *operation) read(ctx context.Context) error {
 func (o *operation) checkNamesakes() error {
 	if ids := o.survey.world.Namesakes(); len(ids) > 0 {
 		return fmt.Errorf("a cluster named %q exists in the cloud (ID %s), but there is no state for it in %s, so applying would start a second, empty one; "+
-			"restore that folder, remove the old cluster with `slipway destroy --id %s`, or pass --new to keep both",
-			o.state.Cluster.Name, strings.Join(ids, ", "), o.store.Dir, ids[0])
+			"restore that state, remove the old cluster with `slipway destroy --id %s`, or pass --new to keep both",
+			o.state.Cluster.Name, strings.Join(ids, ", "), o.store, ids[0])
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/slipway/slipway/host/internal/registry"
 	"github.com/slipway/slipway/host/internal/sandbox"
 	"github.com/slipway/slipway/host/internal/spec"
+	"github.com/slipway/slipway/host/internal/storage"
 	"github.com/slipway/slipway/host/internal/tenant"
 )
 
@@ -29,6 +31,7 @@ func OpenTenant(ctx context.Context, t *tenant.Tenant, options Options) (_ *Clus
 	}
 	c := newCluster(options)
 	c.tenant, c.store, c.world = t, t.Store, world
+	c.s3 = storage.Access{Variables: world.Setting, Client: &http.Client{Transport: world.Guard(&http.Transport{DisableKeepAlives: true}, nil)}}
 	given := spec.Tenant{Name: cmp.Or(t.Name, "spec"), Text: t.TOML, World: c.world, Bundle: t.Bundle}
 	if t.Management != nil {
 		given.Namespace, given.AgentImage = t.Namespace, t.AgentImage

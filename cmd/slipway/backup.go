@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -17,12 +18,17 @@ func backupCommand() *cli.Command {
 		Flags: []cli.Flag{
 			outputFlag("json"),
 			&cli.BoolFlag{Name: "list", Usage: "list the backups, and take none", DisableDefaultText: true},
+			&cli.StringFlag{Name: "in", Usage: "keep backups in `PLACE`, a folder or s3://bucket/prefix, and not where the cluster file says"},
+			&cli.IntFlag{Name: "keep", Usage: "then delete this cluster's oldest backups, so that `N` are left", DefaultText: "all"},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
-			if c.Bool("list") {
+			switch {
+			case c.IsSet("keep") && (c.Bool("list") || c.Int("keep") < 1):
+				return errors.New("--keep takes 1 or more, and does not go with --list; leave it out to keep all")
+			case c.Bool("list"):
 				return listBackups(c, cluster)
 			}
-			backup, err := cluster.Backup(c.Context)
+			backup, err := cluster.Backup(c.Context, host.BackupOptions{To: c.String("in"), Keep: c.Int("keep")})
 			progress.end()
 			switch {
 			case err != nil:
@@ -30,14 +36,18 @@ func backupCommand() *cli.Command {
 			case wantsJSON(c):
 				return printJSON(backup)
 			}
-			_, err = fmt.Printf("%s is backed up to %s (%s). Keep a copy on another computer.\n", cluster.Name(), backup.Path, megabytes(backup.Size))
+			advice := ""
+			if filepath.IsAbs(backup.Path) {
+				advice = " Keep a copy on another computer."
+			}
+			_, err = fmt.Printf("%s is backed up to %s (%s).%s\n", cluster.Name(), backup.Path, megabytes(backup.Size), advice)
 			return err
 		}),
 	}
 }
 
 func listBackups(c *cli.Context, cluster *host.Cluster) error {
-	backups, err := cluster.Backups()
+	backups, err := cluster.Backups(c.Context, host.BackupsOptions{From: c.String("in")})
 	switch {
 	case err != nil:
 		return err
@@ -67,6 +77,7 @@ func restoreCommand() *cli.Command {
 		ArgsUsage: "[BACKUP]",
 		Flags: []cli.Flag{
 			yesFlag(), outputFlag("json"), waitFlag(),
+			&cli.StringFlag{Name: "in", Usage: "look for backups in `PLACE`, a folder or s3://bucket/prefix"},
 			&cli.BoolFlag{Name: "afresh", Usage: "start over, although a restore is unfinished", DisableDefaultText: true},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
@@ -74,9 +85,9 @@ func restoreCommand() *cli.Command {
 				return errors.New("restore takes the name or the path of one backup; `slipway backup --list` names them")
 			}
 			run := newChange(c, progress, "Restore "+cluster.Name())
-			plan, err := cluster.Restore(run.ctx, host.RestoreOptions{ChangeOptions: run.options(), Backup: c.Args().First(), Afresh: c.Bool("afresh")})
+			plan, err := cluster.Restore(run.ctx, host.RestoreOptions{ChangeOptions: run.options(), Backup: c.Args().First(), From: c.String("in"), Afresh: c.Bool("afresh")})
 			return run.finish(plan, err, func(took time.Duration) string {
-				endpoint, _ := cluster.Endpoint()
+				endpoint, _ := cluster.Endpoint(c.Context)
 				return fmt.Sprintf("%s is restored at %s, after %s.", cluster.Name(), endpoint, took)
 			})
 		}),

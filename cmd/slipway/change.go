@@ -94,7 +94,7 @@ func applyCommand() *cli.Command {
 				if plan.Until() == host.PhaseInfra {
 					return fmt.Sprintf("The infrastructure of %s is ready, after %s.", cluster.Name(), took)
 				}
-				endpoint, _ := cluster.Endpoint()
+				endpoint, _ := cluster.Endpoint(c.Context)
 				return fmt.Sprintf("%s is ready at %s, after %s. `slipway kubeconfig` gives you access.", cluster.Name(), endpoint, took)
 			})
 		}),

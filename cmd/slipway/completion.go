@@ -99,7 +99,7 @@ func candidates(c *cli.Context, l line, current string) (words []string) {
 		}
 		if cluster, err := host.Open(c.Context, file, host.Options{Offline: true}); err == nil {
 			defer cluster.Close()
-			words, _ = cluster.Machines() // with no state there is nothing to offer
+			words, _ = cluster.Machines(c.Context) // with no state there is nothing to offer
 			if l.command.ArgsUsage == machineOrPool {
 				words = append(words, poolsOf(cluster.Name(), words)...)
 			}

@@ -25,7 +25,7 @@ func endpointCommand() *cli.Command {
 		Usage: "print the API server's URL",
 		Flags: []cli.Flag{outputFlag("json")},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
-			endpoint, err := cluster.Endpoint()
+			endpoint, err := cluster.Endpoint(c.Context)
 			if err != nil {
 				return err
 			}

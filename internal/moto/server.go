@@ -37,7 +37,7 @@ var listening = regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)\s`)
 // Start runs moto on a free loopback port, with env added to an otherwise bare environment.
 // The context bounds only the start: call [Server.Stop] to end it.
 func Start(ctx context.Context, env ...string) (*Server, error) {
-	dir, err := installed()
+	dir, err := program.Installed()
 	if err != nil {
 		return nil, err
 	}

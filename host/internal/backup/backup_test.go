@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/slipway/slipway/host/internal/state"
+	"github.com/slipway/slipway/host/internal/storage"
 )
 
 // The sample was written by the first release, and must never be made again. Its
@@ -32,9 +34,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func inFolder(dir string) Archive { return Archive{storage.Folder(dir)} }
+
 // read returns all that a backup holds.
 func read(path string, keys state.Keyring) (manifest Manifest, s *state.State, snapshot []byte, err error) {
-	file, err := Open(path, keys)
+	file, err := Open(context.Background(), storage.Folder(filepath.Dir(path)), filepath.Base(path), keys)
 	if err != nil {
 		return manifest, nil, nil, err
 	}
@@ -108,7 +112,7 @@ func TestWhatIsWrittenIsReadAndAnyDamageIsFound(t *testing.T) {
 		snapshot := randomSnapshot(random, 1+random.IntN(200_000))
 		contents := contentsOf(t, random, snapshot)
 		contents.Manifest.Reason = "a reason\nwith \"two\" lines"
-		entry := must(Folder(t.TempDir()).Add(contents))
+		entry := must(inFolder(t.TempDir()).Add(t.Context(), contents))
 		manifest, s, got, err := read(entry.Path, sampleKey)
 		if err != nil || manifest != contents.Manifest || !bytes.Equal(got, snapshot) ||
 			!bytes.Equal(must(json.Marshal(s.Secrets)), must(json.Marshal(contents.State.Secrets))) {
@@ -177,7 +181,7 @@ func TestABadSnapshotLeavesNoBackup(t *testing.T) {
 		"short": contentsOf(t, random, snapshot[:len(snapshot)-1]), "empty": contentsOf(t, random, withChecksum(nil)), "broken": broken,
 	} {
 		dir := t.TempDir()
-		_, err := Folder(filepath.Join(dir, "backups")).Add(contents)
+		_, err := inFolder(filepath.Join(dir, "backups")).Add(t.Context(), contents)
 		if left := must(os.ReadDir(dir)); err == nil || len(left) > 0 {
 			t.Errorf("a snapshot that is %s gave the error %v, and left %v", name, err, left)
 		}
@@ -196,9 +200,9 @@ func TestBackupsOfOneSecondAreAllKeptInOrder(t *testing.T) {
 	for i := range 3 {
 		contents := contentsOf(t, random, randomSnapshot(random, 10))
 		contents.Replaced = i == 0
-		added = append(added, must(Folder(dir).Add(contents)))
+		added = append(added, must(inFolder(dir).Add(t.Context(), contents)))
 	}
-	if listed := must(Folder(dir).List()); !slices.Equal(listed, added) || listed[0].Name != "20260102-030405-abcdefgh2345-replaced" || !listed[0].Replaced {
+	if listed := must(inFolder(dir).List(t.Context())); !slices.Equal(listed, added) || listed[0].Name != "20260102-030405-abcdefgh2345-replaced" || !listed[0].Replaced {
 		t.Errorf("listed %v, want %v", listed, added)
 	}
 	if files := must(os.ReadDir(dir)); len(files) != 4 || files[3].Name() != "notes.txt" {

@@ -3,22 +3,24 @@ package backup
 import (
 	"bufio"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/slipway/slipway/host/internal/state"
+	"github.com/slipway/slipway/host/internal/storage"
 )
 
 // File is a backup that is open.
 type File struct {
 	Manifest Manifest
 
-	file  *os.File
+	file  io.ReadCloser
+	path  string
 	keys  state.Keyring
 	state []byte
 	rest  *bufio.Reader
@@ -26,12 +28,13 @@ type File struct {
 
 // Open reads the start of a backup. Only [File.Snapshot] tells whether the rest
 // is whole. The caller must call [File.Close].
-func Open(path string, keys state.Keyring) (*File, error) {
-	file, err := os.Open(path)
+func Open(ctx context.Context, shelf storage.Shelf, fileName string, keys state.Keyring) (*File, error) {
+	path := shelf.Path(fileName)
+	file, err := shelf.Open(ctx, fileName)
 	if err != nil {
-		return nil, fmt.Errorf("reading the backup: %w", err)
+		return nil, fmt.Errorf("reading the backup %s: %w", path, err)
 	}
-	f := &File{file: file, keys: keys}
+	f := &File{file: file, path: path, keys: keys}
 	if err := f.readStart(); err != nil {
 		f.Close()
 		return nil, err
@@ -42,7 +45,7 @@ func Open(path string, keys state.Keyring) (*File, error) {
 func (f *File) readStart() error {
 	plain, err := f.keys.Decrypt(f.file)
 	if _, badKey := errors.AsType[state.KeyError](err); badKey {
-		return fmt.Errorf("cannot open the backup %s: %w", f.file.Name(), err)
+		return fmt.Errorf("cannot open the backup %s: %w", f.path, err)
 	} else if err != nil {
 		return f.damaged(err)
 	}
@@ -57,7 +60,7 @@ func (f *File) readStart() error {
 		return f.damaged(errors.New("it does not start as one"))
 	}
 	if version > format {
-		return fmt.Errorf("the backup %s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", f.file.Name(), version, format)
+		return fmt.Errorf("the backup %s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", f.path, version, format)
 	}
 	manifest, err := f.rest.ReadBytes('\n')
 	if err == nil {
@@ -74,7 +77,7 @@ func (f *File) readStart() error {
 
 // State returns the cluster's state as it was, unsealed.
 func (f *File) State() (*state.State, error) {
-	s, err := state.Parse(f.state, "the state in the backup "+f.file.Name())
+	s, err := state.Parse(f.state, "the state in the backup "+f.path)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +112,9 @@ func (f *File) Verify() error { return f.Snapshot(func(io.Reader) error { return
 func (f *File) Close() { _ = f.file.Close() }
 
 func (f *File) damaged(cause error) error {
+	if _, broken := errors.AsType[storage.BrokenDownload](cause); broken {
+		return fmt.Errorf("the download of %s broke off: %w; try again", f.path, cause)
+	}
 	// age quotes the first line of a file that is not its own.
-	return fmt.Errorf("%s is damaged, cut short or not a backup (%.120s); use another copy of it, or another backup", f.file.Name(), cause.Error())
+	return fmt.Errorf("%s is damaged, cut short or not a backup (%.120s); use another copy of it, or another backup", f.path, cause.Error())
 }

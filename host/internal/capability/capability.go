@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/credential"
 	"github.com/slipway/slipway/host/internal/redact"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 // Config says what one plugin may reach on behalf of one cluster.
@@ -31,6 +32,10 @@ type Config struct {
 	// Dir is the plugin's own folder, made on the first write. If Dir is empty,
 	// reads find nothing and writes fail.
 	Dir string
+	// Kept, if set, takes the place of Dir.
+	Kept state.KeptFiles
+	// Fence, if set, is asked at the last moment before each request, and stops it with an error.
+	Fence func() error
 	// Files maps the handles of the keys of type file to their paths.
 	Files map[string]string
 	// SecretFiles does the same for the keys of type secret_file.
@@ -50,7 +55,8 @@ type Config struct {
 type Set struct {
 	endpoints map[string]*endpoint
 	network   *network
-	folder    folder
+	folder    ownFolder
+	fence     func() error
 	files     map[string]string
 
 	byName map[string]credential.Credential
@@ -69,7 +75,7 @@ type Set struct {
 // New resolves the plugin's endpoints. It touches neither disk nor network.
 func New(config Config) (*Set, error) {
 	s := &Set{
-		network: newNetwork(nil), folder: folder{dir: config.Dir}, files: maps.Clone(config.Files),
+		network: newNetwork(nil), folder: newFolder(config), fence: config.Fence, files: maps.Clone(config.Files),
 		credentials: new(redact.Set), secrets: cmp.Or(config.Secrets, new(redact.Set)), trace: config.Trace, log: config.Log,
 	}
 	err := s.declareCredentials(config)
@@ -187,7 +193,7 @@ func (c *Call) dispatch(ctx context.Context, function string, block []byte) (any
 		if err := decode(function, head, &req); err != nil {
 			return nil, nil, err
 		}
-		return c.fs(req, body)
+		return c.fs(ctx, req, body)
 	case abi.ImportLog:
 		var req abi.LogRequest
 		if err := decode(function, head, &req); err != nil {

@@ -1,6 +1,7 @@
 package capability
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,7 +20,22 @@ const (
 	scratchName = ".slipway-scratch"
 )
 
-// folder is the plugin's own. Its methods take paths that pass plainPath.
+// ownFolder is the plugin's own. Its methods take paths that pass plainPath.
+type ownFolder interface {
+	read(ctx context.Context, name string) ([]byte, error)
+	list(ctx context.Context, name string) ([]abi.FSEntry, error)
+	write(name string, content []byte) error
+	remove(name string) error
+}
+
+func newFolder(config Config) ownFolder {
+	if config.Kept != nil {
+		return keptFolder{config.Kept}
+	}
+	return &folder{dir: config.Dir}
+}
+
+// folder is an ownFolder on this machine.
 type folder struct {
 	dir string
 	mu  sync.Mutex
@@ -57,7 +73,7 @@ func (f *folder) enter(name string, use func(*os.Root) error) error {
 	return use(root)
 }
 
-func (f *folder) read(name string) (data []byte, err error) {
+func (f *folder) read(_ context.Context, name string) (data []byte, err error) {
 	err = f.enter(name, func(root *os.Root) error {
 		file, err := root.Open(name)
 		if err == nil {
@@ -68,7 +84,7 @@ func (f *folder) read(name string) (data []byte, err error) {
 	return data, err
 }
 
-func (f *folder) list(name string) (entries []abi.FSEntry, err error) {
+func (f *folder) list(_ context.Context, name string) (entries []abi.FSEntry, err error) {
 	err = f.enter(name, func(root *os.Root) error {
 		found, err := fs.ReadDir(root.FS(), name)
 		for _, entry := range found {
@@ -131,8 +147,15 @@ func checkRoom(root *os.Root, name string, size int64) error {
 		}
 		return err
 	})
-	if err == nil && (size > maxFolderBytes || entries > maxFolderEntries) {
+	if err != nil {
+		return err
+	}
+	return checkLimits(size, entries)
+}
+
+func checkLimits(size int64, entries int) error {
+	if size > maxFolderBytes || entries > maxFolderEntries {
 		return breach("the plugin's folder would be over its limit of %d MiB and %d entries", maxFolderBytes>>20, maxFolderEntries)
 	}
-	return err
+	return nil
 }

@@ -1,6 +1,7 @@
 package capability
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +15,8 @@ import (
 
 const maxPath = 512
 
-func (c *Call) fs(req abi.FSRequest, content []byte) (abi.FSResponse, []byte, error) {
-	reply, data, err := c.useFile(req, content)
+func (c *Call) fs(ctx context.Context, req abi.FSRequest, content []byte) (abi.FSResponse, []byte, error) {
+	reply, data, err := c.useFile(ctx, req, content)
 	what := fmt.Sprintf("%.20s %.200q", req.Op, req.Path+req.Handle)
 	switch reason, breached := errors.AsType[Breach](err); {
 	case breached:
@@ -28,7 +29,7 @@ func (c *Call) fs(req abi.FSRequest, content []byte) (abi.FSResponse, []byte, er
 	return reply, data, nil
 }
 
-func (c *Call) useFile(req abi.FSRequest, content []byte) (reply abi.FSResponse, data []byte, err error) {
+func (c *Call) useFile(ctx context.Context, req abi.FSRequest, content []byte) (reply abi.FSResponse, data []byte, err error) {
 	writes := req.Op == abi.FSWrite || req.Op == abi.FSRemove
 	switch {
 	case c.access < useFiles:
@@ -40,9 +41,9 @@ func (c *Call) useFile(req abi.FSRequest, content []byte) (reply abi.FSResponse,
 	case !plainPath(req.Path) || writes && req.Path == ".":
 		err = Breach("the path is not a plain one inside the plugin's folder")
 	case req.Op == abi.FSRead:
-		data, err = c.set.folder.read(req.Path)
+		data, err = c.set.folder.read(ctx, req.Path)
 	case req.Op == abi.FSList:
-		reply.Entries, err = c.set.folder.list(req.Path)
+		reply.Entries, err = c.set.folder.list(ctx, req.Path)
 	case req.Op == abi.FSWrite:
 		err = c.set.folder.write(req.Path, content)
 	case req.Op == abi.FSRemove:

@@ -70,7 +70,7 @@ func TestFolderLimits(t *testing.T) {
 	wantBreach(t, err, "limit of 16 MiB")
 
 	for i := range maxFolderEntries - 2 {
-		must(t, os.WriteFile(filepath.Join(s.folder.dir, fmt.Sprint(i)), nil, 0o600))
+		must(t, os.WriteFile(filepath.Join(s.folder.(*folder).dir, fmt.Sprint(i)), nil, 0o600))
 	}
 	_, _, err = useFS(t, s, abi.FSWrite, "two/more", "")
 	wantBreach(t, err, "1000 entries")

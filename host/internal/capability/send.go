@@ -99,6 +99,11 @@ func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Reques
 	}
 	scrub := func(text []byte) []byte { return signatures.Known(c.set.credentials.Known(text)) }
 
+	if c.set.fence != nil {
+		if err := c.set.fence(); err != nil {
+			return nil, Unready{Class: abi.ErrorFatal, Message: err.Error()}
+		}
+	}
 	resp, err := e.transport.roundTrip(req, r.write || r.stateful)
 	if err == nil {
 		got, err = c.receive(r, resp, scrub)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -106,7 +105,7 @@ func (v value) failWith(err error) {
 
 func (r *reader) readCluster(top *table, c *Cluster) error {
 	c.Kubernetes = cmp.Or(top.get("kubernetes").version(), defaultKubernetes)
-	c.StateDir = cmp.Or(top.get("state").stateDir(), filepath.Join(r.dir, ".slipway", c.Name))
+	readStores(top, c, filepath.Join(r.dir, ".slipway", c.Name))
 	c.Protect, _ = top.get("protect").bool()
 	c.Tags = top.common("tags", abi.KeyTags).stringMap()
 	c.Cloud = top.get("cloud").config(func(m *abi.Manifest) []abi.ConfigKey { return m.Config })
@@ -188,17 +187,6 @@ func (v value) version() string {
 		return ""
 	}
 	return m[1]
-}
-
-func (v value) stateDir() string {
-	if s, _ := v.data.(string); strings.HasPrefix(strings.ToLower(s), "s3://") {
-		v.fail("state in S3 is "+notAvailable, "name a folder, or remove the key")
-	}
-	dir := v.path()
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		v.fail(dir+" is a file", "name a folder")
-	}
-	return dir
 }
 
 var registryName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?(:\d{1,5})?(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/lifecycle"
+	"github.com/slipway/slipway/host/internal/state"
 )
 
 const head = "name = \"prod\"\nprovider = \"acme\"\n"
@@ -207,7 +208,7 @@ func TestEveryKey(t *testing.T) {
 				Domain: "prod.internal", CNI: "none", SSHFrom: []string{"192.0.2.0/24"},
 			},
 		},
-		Path: path, Provider: "acme", StateDir: filepath.Join(home, "state"), Protect: true,
+		Path: path, Provider: "acme", State: state.Location{Dir: filepath.Join(home, "state")}, Protect: true,
 		Pools: []Pool{
 			{Pool: abi.Pool{Name: "cp", Role: abi.RoleControlPlane, Count: 3, Zones: []string{"a", "b"}}},
 			{Pool: abi.Pool{Name: "batch", Role: abi.RoleWorker}},
@@ -261,7 +262,7 @@ func TestDefaults(t *testing.T) {
 				Domain: "cluster.local", CNI: "routes",
 			},
 		},
-		Path: filepath.Join(dir, "cluster.toml"), Provider: "acme", StateDir: filepath.Join(dir, ".slipway", "prod"),
+		Path: filepath.Join(dir, "cluster.toml"), Provider: "acme", State: state.Location{Dir: filepath.Join(dir, ".slipway", "prod")},
 		Pools:   []Pool{{Pool: abi.Pool{Name: "cp", Role: abi.RoleControlPlane, Count: 1}}},
 		Rollout: Rollout{Surge: 1, DrainTimeout: 10 * time.Minute},
 		Health: lifecycle.Policy{

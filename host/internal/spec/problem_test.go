@@ -59,7 +59,7 @@ func TestOneProblem(t *testing.T) {
 		{"[worker.a]\ncount = 1", "3: worker: ...`workers`"},
 		{`state = "C:\Users\me"`, "3: state: ...single quotes"},
 		{`state = "cluster.toml"`, "3: state: ...is a file"},
-		{`state = "gs://a"`, "3: state: is a URL"},
+		{`state = "gs://a"`, "3: state: there is no such kind of store"},
 		{`state = "~bob/a"`, "3: state: ...another user"},
 		{`state = ""`, "3: state: is empty"},
 		{"tags = { cost = 1.50 }", `3: tags.cost: ...quote it: "1.50"`},
@@ -126,7 +126,7 @@ func TestOneProblem(t *testing.T) {
 func TestNotAvailable(t *testing.T) {
 	inEmptyFolder(t)
 	for _, text := range []string{
-		"state = 's3://bucket/prod'", "network.pods = 'fd00::/56'", "api.from = '::/0'",
+		"network.pods = 'fd00::/56'", "api.from = '::/0'",
 		"network.pods = ['10.1.0.0/16', '10.2.0.0/16']", "network.services = ['10.1.0.0/16', '10.2.0.0/16']",
 	} {
 		_, err := loadAt(t, "cluster.toml", head+text)

@@ -27,9 +27,10 @@ type Cluster struct {
 	// Provider is a name in lower case, or a path or URL as it was written.
 	Provider string
 	Origin   Origin
-	// StateDir is absolute.
-	StateDir string
-	Protect  bool
+	State    state.Location
+	// Backups is a folder or in S3. If it is zero, they go with the state.
+	Backups state.Location
+	Protect bool
 	// Pools holds the control plane, named "cp", then the workers by name, and
 	// then any bastion.
 	Pools []Pool

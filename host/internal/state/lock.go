@@ -2,86 +2,78 @@ package state
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/user"
-	"path/filepath"
-	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
-
-	"github.com/slipway/slipway/host/internal/atomicfile"
 )
 
-// patience covers the moment that the system needs to release the lock of a
-// killed process, and that a new holder needs to write its name.
-const patience = 500 * time.Millisecond
-
-// Lock is the right to write a store. The system releases it when its holder dies.
+// Lock is the right to write a store. It lapses by itself when its holder dies.
 type Lock struct {
+	hold
 	store Store
-	file  *flock.Flock
+	ctx   context.Context
 }
 
-func (s Store) lockPath() string   { return filepath.Join(s.Dir, "state.lock") }
-func (s Store) holderPath() string { return filepath.Join(s.Dir, "state.holder") }
-
-// Lock takes the lock for the named command, or says who has it.
-func (s Store) Lock(ctx context.Context, command string) (*Lock, error) {
-	for deadline := time.Now().Add(patience); ; {
-		lock, err := s.tryLock()
-		if errors.Is(err, fs.ErrPermission) {
-			return nil, fmt.Errorf("locking the state: %w; run Slipway as a user who may write there (with sudo, if root made the cluster)", err)
-		} else if err != nil {
-			return nil, fmt.Errorf("locking the state: %w", err)
-		}
-		if lock != nil {
-			atomicfile.Sweep(s.Path())
-			if err := os.WriteFile(s.holderPath(), []byte(describeHolder(command)), 0o600); err != nil {
-				lock.Release()
-				return nil, fmt.Errorf("locking the state: %w", err)
-			}
-			return lock, nil
-		}
-		if time.Now().After(deadline) {
-			holder, _ := os.ReadFile(s.holderPath())
-			name := strings.TrimSpace(string(holder))
-			if name == "" {
-				name = "another process"
-			}
-			return nil, fmt.Errorf("the cluster is locked by %s; wait for it to end, which releases the lock even if it is killed", name)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(patience / 10):
-		}
-	}
+// hold is a lock on one kind of store. Its writes fail once the lock is lost.
+type hold interface {
+	// stored returns the state as it is kept, or [ErrNone], and writeStored replaces that.
+	stored() ([]byte, error)
+	writeStored(stored []byte) error
+	unpack(stored []byte) (contents, error)
+	// pack returns what to give to writeStored. A folder is given the plugin's files at once.
+	pack(contents) (stored []byte, err error)
+	// save replaces the state, and keeps the plugin's files.
+	save(document []byte, recipients []string) error
+	erase() error
+	check() error
+	release()
 }
 
-// tryLock returns nil if another process has the lock.
-func (s Store) tryLock() (*Lock, error) {
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return nil, err
+// Store is the store that is locked.
+func (l *Lock) Store() Store { return l.store }
+
+// Context is the one that [Store.Lock] was given, but also ends, with a [*LostError]
+// as its cause, when the lock is lost. It is for all the work that the lock covers.
+func (l *Lock) Context() context.Context { return l.ctx }
+
+// Check returns a [*LostError] unless the lock is certain to be held for a while yet. It sends
+// nothing. After a pause it knows at once what Context learns a moment later. A nil lock passes.
+func (l *Lock) Check() error {
+	if l == nil {
+		return nil
 	}
-	file := flock.New(s.lockPath())
-	locked, err := file.TryLock()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // the last holder has just removed the folder
+	return l.check()
+}
+
+// Erase deletes the state of a cluster that is gone, with the plugin's files.
+func (l *Lock) Erase() error {
+	if err := l.erase(); err != nil {
+		return fmt.Errorf("removing the state: %w", err)
 	}
-	if err != nil || !locked {
-		return nil, err
-	}
-	// Release removes the file, so we may have locked one that is no longer there.
-	held, _ := file.Stat()
-	current, _ := os.Stat(s.lockPath())
-	if held == nil || current == nil || !os.SameFile(held, current) {
-		return nil, file.Unlock()
-	}
-	return &Lock{store: s, file: file}, nil
+	return nil
+}
+
+// Release gives the lock up. If that cannot be recorded, the lock lapses.
+func (l *Lock) Release() { l.release() }
+
+// LockedError says that another process has the lock.
+type LockedError struct {
+	// Holder has its user, host, command and process.
+	Holder string
+	// Retry is how soon a lease lapses if its holder has died. It is zero for a folder's lock.
+	Retry time.Duration
+}
+
+func (e *LockedError) Error() string {
+	return fmt.Sprintf("the cluster is locked by %s; wait for it to end, which releases the lock even if it is killed", e.Holder)
+}
+
+// LostError says that a lock is no longer held, or may not be.
+type LostError struct{ cause error }
+
+func (e *LostError) Error() string {
+	return fmt.Sprintf("the lock on the state was lost, so this command has stopped: %v; run it again to go on", e.cause)
 }
 
 func describeHolder(command string) string {
@@ -90,24 +82,15 @@ func describeHolder(command string) string {
 		name = current.Username
 	}
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%s@%s (slipway %s, process %d, since %s)\n", name, host, command, os.Getpid(), time.Now().UTC().Format(time.RFC3339))
+	return fmt.Sprintf("%s@%s (slipway %s, process %d, since %s)", name, host, command, os.Getpid(), time.Now().UTC().Format(time.RFC3339))
 }
 
-// Release gives the lock up, and removes the folder if nothing is left in it.
-func (l *Lock) Release() {
-	_ = os.Remove(l.store.holderPath())
-	_ = os.Remove(l.store.lockPath())
-	_ = l.file.Unlock()
-	_ = os.Remove(l.store.Dir)
-}
-
-// Erase deletes the state of a cluster that is gone.
-func (l *Lock) Erase() error {
-	if err := os.RemoveAll(l.store.PluginDir()); err != nil {
-		return fmt.Errorf("removing the state: %w", err)
+// sleep returns the context's error if that ends first.
+func sleep(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(length):
+		return nil
 	}
-	if err := os.Remove(l.store.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("removing the state: %w", err)
-	}
-	return nil
 }

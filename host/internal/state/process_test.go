@@ -18,20 +18,20 @@ func padding(serial int) string { return strings.Repeat(fmt.Sprint(serial%10), 2
 
 // TestMain lets the test binary be a process that takes the lock and keeps writing.
 func TestMain(m *testing.M) {
-	store := Store{Dir: os.Getenv(childVariable)}
-	if store.Dir == "" {
+	store := folder(os.Getenv(childVariable))
+	if store == "" {
 		os.Exit(m.Run())
 	}
-	writer := must(store.Lock(context.Background(), "apply")).Writer(must(store.Load()))
+	writer := must(store.Lock(context.Background(), "apply")).Writer(must(store.Load(context.Background())))
 	for {
 		check(writer.Update(func(s *State) { s.Roster.Serial++; s.File = padding(s.Roster.Serial) }))
 		fmt.Println("saved") // which ends the process once the test is gone
 	}
 }
 
-func startWriter(t *testing.T, store Store) (pid int, kill func()) {
+func startWriter(t *testing.T, store folder) (pid int, kill func()) {
 	child := exec.CommandContext(t.Context(), must(os.Executable()))
-	child.Env, child.Stderr = append(os.Environ(), childVariable+"="+store.Dir), os.Stderr
+	child.Env, child.Stderr = append(os.Environ(), childVariable+"="+store.String()), os.Stderr
 	output := must(child.StdoutPipe())
 	check(child.Start())
 	kill = func() { _ = child.Process.Kill(); _ = child.Wait() }
@@ -56,19 +56,19 @@ func TestAKilledWriterLeavesTheOldStateOrTheNew(t *testing.T) {
 		_, kill := startWriter(t, store)
 		// Whatever a reader sees meanwhile is what a kill at that moment would leave.
 		for end := time.Now().Add(time.Duration(rng.IntN(30_000)) * time.Microsecond); time.Now().Before(end); {
-			if file := must(os.ReadFile(store.Path())); !strings.HasSuffix(string(file), "\n}\n") {
+			if file := must(os.ReadFile(store.path())); !strings.HasSuffix(string(file), "\n}\n") {
 				t.Fatalf("read a part of the state, of %d bytes", len(file))
 			}
 		}
 		kill()
-		s := must(store.Load())
+		s := must(store.Load(t.Context()))
 		if err := s.Unseal(keys); err != nil || s.Roster.Serial <= last || s.File != padding(s.Roster.Serial) {
 			t.Fatalf("state %d, which follows %d, is not whole: %v", s.Roster.Serial, last, err)
 		}
 		last = s.Roster.Serial
 	}
 	must(store.Lock(t.Context(), "apply")).Release()
-	if left := must(os.ReadDir(store.Dir)); len(left) != 1 {
+	if left := must(os.ReadDir(store.String())); len(left) != 1 {
 		t.Errorf("the folder holds %v", left)
 	}
 }

@@ -43,9 +43,9 @@ func expectError(t *testing.T, err error, parts ...string) {
 var testPKI = sync.OnceValue(func() *pki.PKI { return must(pki.New(time.Now())) })
 
 // saved returns a store that holds a state, and is not locked.
-func saved(t *testing.T) (Store, Keyring, *State) {
+func saved(t *testing.T) (folder, Keyring, *State) {
 	dir := t.TempDir()
-	store, keys := Store{Dir: filepath.Join(dir, "prod")}, Keyring{File: filepath.Join(dir, "config", "key")}
+	store, keys := folder(filepath.Join(dir, "prod")), Keyring{File: filepath.Join(dir, "config", "key")}
 	recipient, _, err := keys.Recipient()
 	check(err)
 	s := &State{
@@ -63,14 +63,14 @@ func TestRoundTrip(t *testing.T) {
 	store, keys, want := saved(t)
 	lock := must(store.Lock(t.Context(), "apply"))
 	defer lock.Release()
-	check(lock.Writer(must(store.Load())).Update(func(*State) {})) // with its secrets sealed
+	check(lock.Writer(must(store.Load(t.Context()))).Update(func(*State) {})) // with its secrets sealed
 	for _, keys := range []Keyring{keys, {Text: string(must(os.ReadFile(keys.File))), File: "unused"}} {
-		got := must(store.Load())
+		got := must(store.Load(t.Context()))
 		if err := got.Unseal(keys); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
-	for _, path := range []string{store.Path(), keys.File} {
+	for _, path := range []string{store.path(), keys.File} {
 		if mode := must(os.Stat(path)).Mode(); mode != 0o600 {
 			t.Errorf("%s has the mode %v", path, mode)
 		}
@@ -79,7 +79,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestNoSecretIsInTheFile(t *testing.T) {
 	store, keys, s := saved(t)
-	file, all := must(os.ReadFile(store.Path())), s.Secrets.PKI
+	file, all := must(os.ReadFile(store.path())), s.Secrets.PKI
 	secrets := []string{s.Secrets.SSH.Private, s.Secrets.HostKeys["m"].Final}
 	for _, set := range []pki.Keyset{all.Kubernetes, all.Etcd, all.FrontProxy, all.ServiceAccount, all.Encryption} {
 		secrets = append(secrets, set.PrimaryKey().Private)
@@ -98,23 +98,23 @@ func TestNoSecretIsInTheFile(t *testing.T) {
 
 func TestBadKeysChangeNothing(t *testing.T) {
 	store, keys, s := saved(t)
-	before := must(os.ReadFile(store.Path()))
+	before := must(os.ReadFile(store.path()))
 	missing := filepath.Join(t.TempDir(), "key")
-	expectError(t, must(store.Load()).Unseal(Keyring{File: missing}), "the age key is missing", s.Recipients[0], missing)
+	expectError(t, must(store.Load(t.Context())).Unseal(Keyring{File: missing}), "the age key is missing", s.Recipients[0], missing)
 	wrong := Keyring{Text: must(age.GenerateX25519Identity()).String(), File: keys.File}
-	expectError(t, must(store.Load()).Unseal(wrong), "the age key in SLIPWAY_KEY does not open", s.Recipients[0])
+	expectError(t, must(store.Load(t.Context())).Unseal(wrong), "the age key in SLIPWAY_KEY does not open", s.Recipients[0])
 
 	const malformed = "AGE-SECRET-KEY-1HUNTER2"
 	check(os.WriteFile(keys.File, []byte(malformed), 0o600))
 	for _, keys := range []Keyring{keys, {Text: malformed, File: missing}} {
 		_, _, err := keys.Recipient()
-		for _, err := range []error{err, must(store.Load()).Unseal(keys)} {
+		for _, err := range []error{err, must(store.Load(t.Context())).Unseal(keys)} {
 			if expectError(t, err, keys.String()+" does not hold an age key"); strings.Contains(fmt.Sprint(err), "HUNTER") {
 				t.Errorf("the key shows in %q", err)
 			}
 		}
 	}
-	if _, err := os.Stat(missing); err == nil || string(must(os.ReadFile(keys.File))) != malformed || !bytes.Equal(before, must(os.ReadFile(store.Path()))) {
+	if _, err := os.Stat(missing); err == nil || string(must(os.ReadFile(keys.File))) != malformed || !bytes.Equal(before, must(os.ReadFile(store.path()))) {
 		t.Error("a key was made, or the state was changed")
 	}
 }
@@ -141,7 +141,7 @@ func TestOneKeyIsMadeHoweverManyAsk(t *testing.T) {
 
 func TestUnreadableStateIsRefusedUntouched(t *testing.T) {
 	store, keys, s := saved(t)
-	good := string(must(os.ReadFile(store.Path())))
+	good := string(must(os.ReadFile(store.path())))
 	for content, want := range map[string]string{
 		`{"format": 2, "roster": "another shape"}`: "use the newer Slipway",
 		"": "is damaged", "null": "is damaged", good[:len(good)/2]: "is damaged",
@@ -149,9 +149,9 @@ func TestUnreadableStateIsRefusedUntouched(t *testing.T) {
 		strings.Replace(good, `"machines": [`, `"machines": [null,`, 1):    "is damaged",
 		strings.Replace(good, `"stage": "joined"`, `"stage": "jioned"`, 1): "is damaged",
 	} {
-		check(os.WriteFile(store.Path(), []byte(content), 0o600))
-		_, err := store.Load()
-		if expectError(t, err, want, store.Path()); string(must(os.ReadFile(store.Path()))) != content {
+		check(os.WriteFile(store.path(), []byte(content), 0o600))
+		_, err := store.Load(t.Context())
+		if expectError(t, err, want, store.path()); string(must(os.ReadFile(store.path()))) != content {
 			t.Error("the state was changed")
 		}
 	}
@@ -169,7 +169,7 @@ func TestEachConcurrentUpdateIsOnDiskWhenItReturns(t *testing.T) {
 		group.Go(func() {
 			name := fmt.Sprint(i)
 			check(writer.Update(func(s *State) { s.Roster.Serial++; s.Secrets.HostKeys[name] = HostKeys{First: name} }))
-			got := must(store.Load())
+			got := must(store.Load(t.Context()))
 			check(got.Unseal(keys))
 			if got.Secrets.HostKeys[name].First != name || len(got.Secrets.HostKeys) != got.Roster.Serial+1 {
 				t.Errorf("update %d is missing, or another is half there", i)
@@ -181,12 +181,12 @@ func TestEachConcurrentUpdateIsOnDiskWhenItReturns(t *testing.T) {
 
 func TestEraseLeavesNothing(t *testing.T) {
 	store, _, _ := saved(t)
-	check(os.MkdirAll(filepath.Join(store.PluginDir(), "deep"), 0o700))
+	check(os.MkdirAll(filepath.Join(store.pluginDir(), "deep"), 0o700))
 	lock := must(store.Lock(t.Context(), "destroy"))
 	check(lock.Erase())
 	lock.Release()
-	_, gone := os.Stat(store.Dir)
-	if _, err := store.Load(); !errors.Is(err, ErrNone) || gone == nil {
+	_, gone := os.Stat(store.String())
+	if _, err := store.Load(t.Context()); !errors.Is(err, ErrNone) || gone == nil {
 		t.Errorf("Load gives %v, and the folder %v", err, gone)
 	}
 }

@@ -1,115 +1,74 @@
 package state
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
+	"time"
 
-	"github.com/slipway/slipway/host/internal/atomicfile"
+	"github.com/slipway/slipway/host/internal/storage"
 )
 
 // ErrNone means that a store holds no state.
 var ErrNone = errors.New("no state")
 
-// Store is a folder that holds one cluster's state.
-type Store struct {
-	Dir string
+// Store holds one cluster's state: in a folder, in S3 or in a Kubernetes Secret.
+// Making one reads and sends nothing.
+type Store interface {
+	// String is the store's path or URL, as a cluster file would have it.
+	String() string
+	// Load reads the state, leaving its secrets sealed. It needs no lock, and writes nothing.
+	Load(ctx context.Context) (*State, error)
+	// Revision changes whenever the state is saved. Its error may be [ErrNone].
+	Revision(ctx context.Context) (string, error)
+	// Lock takes the lock for the named command. If another has it, the error is a [*LockedError].
+	Lock(ctx context.Context, command string) (*Lock, error)
+	// Holder describes who has the lock, or is empty. A lease's holder may have died.
+	Holder(ctx context.Context) (string, error)
+	// Backups is where the cluster's backups go, which outlive its state. It is nil if they do not fit.
+	Backups() storage.Shelf
+	// PluginData is the plugin's own folder. The lock is nil for an operation that only looks.
+	PluginData(*Lock) PluginData
+	// WithKeys returns the same store, to be opened with other keys.
+	WithKeys(Keyring) Store
+
+	// stored returns the state as it is kept, or [ErrNone].
+	stored(ctx context.Context) ([]byte, error)
 }
 
-// Path is the state file.
-func (s Store) Path() string { return filepath.Join(s.Dir, "state.json") }
-
-// PluginDir is the folder that the cluster's plugin may use.
-func (s Store) PluginDir() string { return filepath.Join(s.Dir, "plugin-data") }
-
-// BackupDir is the folder of the cluster's backups, which outlives its state.
-func (s Store) BackupDir() string { return filepath.Join(s.Dir, "backups") }
-
-// Load reads the state, leaving its secrets sealed. It needs no lock.
-func (s Store) Load() (*State, error) {
-	data, err := os.ReadFile(s.Path())
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, ErrNone
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("reading the state: %w; run Slipway as the user who made the cluster (with sudo, if that was root)", err)
-	case err != nil:
-		return nil, fmt.Errorf("reading the state: %w", err)
-	}
-	return Parse(data, s.Path())
+// Options are settings for a store that is not a folder.
+type Options struct {
+	// Keys open the state, which is encrypted whole.
+	Keys Keyring
+	// Lease is how long the lock outlasts a holder that has died. The default is [DefaultLease].
+	Lease time.Duration
+	// NoWait has Lock fail at once while there is a lease, where it would watch whether that is
+	// renewed. The store remembers what it saw, so a lease lapses only for a caller that keeps the store.
+	NoWait bool
+	// Notice, if set, is told why Lock is waiting.
+	Notice func(string)
+	// S3 says how a bucket is reached.
+	S3 storage.Access
 }
 
-// Parse reads a state's stored form. Its errors call that by the given name.
-func Parse(data []byte, name string) (*State, error) {
-	// The format comes first, since a later one may have any shape.
-	var head struct {
-		Format int `json:"format"`
-	}
-	if err := json.Unmarshal(data, &head); err != nil {
-		return nil, damaged(name, err)
-	}
-	if head.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, head.Format, Format)
-	}
-	if err := checkMoved(data, name); err != nil {
-		return nil, err
-	}
-	var state State
-	if err := json.Unmarshal(data, &state); err != nil {
-		return nil, damaged(name, err)
-	}
-	if err := state.check(); err != nil {
-		return nil, damaged(name, err)
-	}
-	return &state, nil
+// PluginData is a folder on this machine, or else files that are kept inside the state.
+type PluginData struct {
+	Dir  string
+	Kept KeptFiles
 }
 
-func (s *State) check() error {
-	if s.Format < 1 || s.Cluster.ID == "" || s.Cluster.Name == "" || len(s.Sealed) == 0 {
-		return errors.New("it lacks its format, the cluster's identity or its secrets")
-	}
-	for _, list := range [][]*Machine{s.Roster.Machines, s.Roster.Retired} {
-		for _, machine := range list {
-			if machine == nil || machine.Name == "" {
-				return errors.New("a machine on its roster has no name")
-			}
-			// A stage that is misread would have kubeadm run again on a live node.
-			if !slices.Contains([]Stage{Named, Created, Joined, Checked}, machine.Stage) {
-				return fmt.Errorf("the machine %q has the unknown stage %q", machine.Name, machine.Stage)
-			}
-		}
-	}
-	return nil
+// KeptFiles are small files, by their paths.
+type KeptFiles interface {
+	// Files returns a map that must not be changed.
+	Files(ctx context.Context) (map[string][]byte, error)
+	// Change returns once what change has done to the map is saved. It saves nothing if change fails.
+	Change(change func(map[string][]byte) error) error
 }
 
-func damaged(name string, cause error) error {
-	return fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away and remove the cluster with `slipway destroy --id`", name, cause)
-}
-
-func (s Store) write(data []byte) error {
-	if err := atomicfile.Write(s.Path(), data, 0o600); err != nil {
-		return fmt.Errorf("saving the state: %w", err)
-	}
-	return nil
-}
-
-// Siblings returns the readable states in the folders beside this one.
-func (s Store) Siblings() map[string]*State {
-	parent := filepath.Dir(s.Dir)
-	entries, _ := os.ReadDir(parent) // a folder that cannot be read has none
-	found := map[string]*State{}
-	for _, entry := range entries {
-		dir := filepath.Join(parent, entry.Name())
-		if !entry.IsDir() || dir == s.Dir {
-			continue
-		}
-		if state, err := (Store{Dir: dir}).Load(); err == nil {
-			found[dir] = state
-		}
-	}
-	return found
+// contents are all that a store holds but backups, unencrypted.
+type contents struct {
+	// document is a [State] in JSON, and recipients are its own.
+	document   []byte
+	recipients []string
+	// files are the plugin's, by their paths.
+	files map[string][]byte
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 )
 
@@ -42,7 +43,7 @@ func (w *Writer) Amend(change func(*State)) {
 	change(w.state)
 }
 
-// Update calls change, and returns once its effect is on disk.
+// Update calls change, and returns once its effect is in the store.
 func (w *Writer) Update(change func(*State)) error {
 	if w.lock == nil {
 		return errors.New("the state cannot be saved without its lock")
@@ -58,35 +59,35 @@ func (w *Writer) Update(change func(*State)) error {
 	if w.saved >= mine {
 		return nil
 	}
-	data, upTo, err := w.encode()
+	data, recipients, upTo, err := w.encode()
 	if err != nil {
 		return err
 	}
-	if err := w.lock.store.write(data); err != nil {
+	if err := w.lock.save(data, recipients); err != nil {
 		return err
 	}
 	w.saved = upTo
 	return nil
 }
 
-func (w *Writer) encode() (data []byte, changes int, err error) {
+func (w *Writer) encode() (data []byte, recipients []string, changes int, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.state.Secrets != nil {
 		w.state.Secrets.Texts, w.state.Secrets.Recipients = w.state.Texts(), w.state.Recipients
 		plain, err := json.Marshal(w.state.Secrets)
 		if err != nil {
-			return nil, 0, err
+			return nil, nil, 0, err
 		}
 		if !bytes.Equal(plain, w.sealed) {
 			sealed, err := seal(plain, w.state.Recipients)
 			if err != nil {
-				return nil, 0, err
+				return nil, nil, 0, err
 			}
 			w.state.Sealed, w.sealed = sealed, plain
 		}
 	}
 	w.state.Format = Format
 	data, err = json.MarshalIndent(w.state, "", "  ")
-	return append(data, '\n'), w.changes, err
+	return append(data, '\n'), slices.Clone(w.state.Recipients), w.changes, err
 }
