@@ -11,7 +11,7 @@ type marker struct {
 	Move   *move `json:"move"`
 	// State is set at the destination only. It is the stored form that takes the marker's
 	// place, so the last step of a move needs no key.
-	State []byte `json:"state,omitempty"`
+	State json.RawMessage `json:"state,omitempty"`
 }
 
 type move struct {
@@ -19,8 +19,12 @@ type move struct {
 	ID        string `json:"id"`
 	Cluster   string `json:"cluster"`
 	ClusterID string `json:"cluster_id"`
-	From      string `json:"from"`
-	To        string `json:"to"`
+	// Count is the [State.Moves] of the state that is carried.
+	Count   int    `json:"count"`
+	From    string `json:"from"`
+	To      string `json:"to"`
+	Command string `json:"command"`
+	Note    string `json:"note,omitempty"`
 }
 
 // markerIn returns nil for anything but a marker.
@@ -38,20 +42,22 @@ func (m *marker) arriving() bool { return len(m.State) > 0 }
 type MovedError struct {
 	From, To string
 	// Arriving says that this is the destination, and that the move is unfinished.
-	Arriving bool
-	name     string
+	Arriving            bool
+	name, command, note string
 }
 
 func (e *MovedError) Error() string {
 	if e.Arriving {
-		return fmt.Sprintf("a move of the state from %s to %s is unfinished; finish it by running `slipway state move` again, with that destination", e.From, e.To)
+		return fmt.Sprintf("a move of the state from %s to %s is unfinished; finish it by running `slipway %s` again", e.From, e.To, e.command)
+	} else if e.note != "" {
+		return fmt.Sprintf("the state has moved to %s; %s", e.To, e.note)
 	}
 	return fmt.Sprintf("the state has moved to %s; put that in the cluster file's `state` key or, to use this place for a new cluster, delete %s", e.To, e.name)
 }
 
 func checkMoved(stored []byte, name string) error {
 	if m := markerIn(stored); m != nil {
-		return &MovedError{From: m.Move.From, To: m.Move.To, Arriving: m.arriving(), name: name}
+		return &MovedError{From: m.Move.From, To: m.Move.To, Arriving: m.arriving(), name: name, command: m.Move.Command, note: m.Move.Note}
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -148,4 +150,16 @@ func (s *State) checkRecipients(sealed []string, identities []age.Identity) erro
 	}
 	return fmt.Errorf("the state's list of recipients was edited, and is not the one sealed with its secrets; "+
 		"find out who did that, and set \"recipients\" back to [\"%s\"]: only `slipway state rekey` may change it", strings.Join(sealed, `", "`))
+}
+
+// ListedRecipients returns the list that a store has in the clear, which needs no key and proves nothing.
+func ListedRecipients(ctx context.Context, store Store) ([]string, error) {
+	stored, err := store.stored(ctx)
+	return listedRecipients(stored), err
+}
+
+func listedRecipients(stored []byte) []string {
+	var e envelope // a folder's state has the same member
+	_ = json.Unmarshal(stored, &e)
+	return e.Recipients
 }

@@ -33,6 +33,14 @@ func (k Keyring) String() string {
 	return k.File
 }
 
+// places says where a key is looked for.
+func (k Keyring) places() string {
+	if k.File == "" {
+		return KeyVariable
+	}
+	return k.File + " or in " + KeyVariable
+}
+
 func (k Keyring) identities() ([]age.Identity, error) {
 	text := k.Text
 	if text == "" {
@@ -86,8 +94,8 @@ func (k Keyring) generate() error {
 // open decrypts what is said to be encrypted to those recipients. Its errors call that by
 // its name and verb, and are a [KeyError] unless it is damaged.
 func (k Keyring) open(sealed []byte, recipients []string, name, verb string) ([]byte, []age.Identity, error) {
-	mend := fmt.Sprintf("put the key whose public half is %s in %s or in %s, or have one of its holders add yours (`slipway state key`) with `slipway state rekey --add`",
-		listRecipients(recipients, " or "), k.File, KeyVariable)
+	mend := fmt.Sprintf("put the key whose public half is %s in %s, or have one of its holders add yours (`slipway state key`) with `slipway state rekey --add`",
+		listRecipients(recipients, " or "), k.places())
 	identities, err := k.identities()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, KeyError{fmt.Errorf("%s %s encrypted, and the age key is missing; %s", name, verb, mend)}
@@ -108,7 +116,7 @@ func (k Keyring) open(sealed []byte, recipients []string, name, verb string) ([]
 // Its error may be a [KeyError].
 func (s *State) Unseal(keys Keyring) error {
 	plain, identities, err := keys.open(s.Sealed, s.Recipients, "the cluster's secrets", "are")
-	if _, noKey := errors.AsType[KeyError](err); noKey {
+	if isKeyError(err) {
 		return err
 	}
 	var secrets Secrets
@@ -134,9 +142,14 @@ func (s *State) Unseal(keys Keyring) error {
 // KeyError says that the user's age key is missing, or is not the right one.
 type KeyError struct{ error }
 
+func isKeyError(err error) bool {
+	_, is := errors.AsType[KeyError](err)
+	return is
+}
+
 // Decrypt opens a stream that [Encrypt] wrote. Its error may be a [KeyError].
 func (k Keyring) Decrypt(sealed io.Reader) (io.Reader, error) {
-	mend := fmt.Sprintf("put the key that the cluster had in %s or in %s", k.File, KeyVariable)
+	mend := fmt.Sprintf("put the key that the cluster had in %s", k.places())
 	identities, err := k.identities()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, KeyError{fmt.Errorf("the age key is missing; %s", mend)}

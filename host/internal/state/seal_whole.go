@@ -66,7 +66,7 @@ func openWhole(stored []byte, name string, keys Keyring) ([]byte, error) {
 		return nil, err
 	}
 	packed, _, err := keys.open(e.Sealed, e.Recipients, "the state in "+name, "is")
-	if _, noKey := errors.AsType[KeyError](err); noKey {
+	if isKeyError(err) {
 		return nil, err
 	} else if err != nil {
 		return nil, damaged(name, err)

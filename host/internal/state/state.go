@@ -59,6 +59,8 @@ type State struct {
 	Addons     Addons               `json:"addons,omitzero"`
 	// Owned lists Slipway's own entries in shared sets.
 	Owned Owned `json:"owned,omitempty"`
+	// Moves counts the times that the state has changed stores.
+	Moves int `json:"moves,omitempty"`
 	// Recipients are the age public keys that Sealed is encrypted to.
 	Recipients []string `json:"recipients"`
 	Sealed     []byte   `json:"secrets"`
