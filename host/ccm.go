@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway/slipway/host/internal/ccm"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node/recipe"
+	"github.com/slipway/slipway/host/internal/oci"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/roster"
@@ -23,7 +25,7 @@ import (
 )
 
 const (
-	ccmName = "ccm"
+	ccmName = ccm.Component
 	// An apply renews a hosted CCM's certificate unasked, and does that early: after
 	// any apply, eight months are left.
 	ccmCertificateLife = 365 * 24 * time.Hour
@@ -44,7 +46,12 @@ func (c *Cluster) ccmConfig(ctx context.Context, plugin *sandbox.Plugin, s *stat
 	if config.Image = options.Image; config.Image == "" {
 		// A CCM goes with a minor version of Kubernetes.
 		minor := s.Cluster.Kubernetes[:strings.LastIndex(s.Cluster.Kubernetes, ".")]
-		config.Image = pin(s, ccmName+"/"+minor, response.Image)
+		key := ccmName + "/" + minor
+		// A tenant can write a state, and must not pick by it what runs in the controller's cluster.
+		if c.tenant != nil && options.Hosted != nil && !sameRepository(s.Pins.Versions[key], response.Image) {
+			delete(s.Pins.Versions, key)
+		}
+		config.Image = pin(s, key, response.Image)
 		// The registry is for the cluster's own nodes.
 		if path, ok := strings.CutPrefix(config.Image, "registry.k8s.io/"); ok && s.ImageRegistry != "" && options.Hosted == nil {
 			config.Image = s.ImageRegistry + "/" + path
@@ -60,6 +67,12 @@ func (c *Cluster) ccmConfig(ctx context.Context, plugin *sandbox.Plugin, s *stat
 		surround(&config, s, c.spec.Pools[0].Name)
 	}
 	return config, config.Check()
+}
+
+func sameRepository(a, b string) bool {
+	x, err1 := oci.ParseImage(a)
+	y, err2 := oci.ParseImage(b)
+	return a == b || err1 == nil && err2 == nil && x.Repository == y.Repository
 }
 
 // surround gives a CCM that runs on the control planes their proxy and their CAs.
@@ -98,7 +111,7 @@ func (c *Cluster) planCCM(ctx context.Context, to *component, d *draft, resource
 	record := state.Component{Credential: credentials.Fingerprint}
 	var home state.Home
 	if planned.Hosted != nil {
-		if home, err = kube.FindHome(planned.Hosted.Kubeconfig, lastHome(to.was)); err != nil {
+		if home, err = c.findHome(lastHome(to.was)); err != nil {
 			return spec.Problems{c.spec.Problem("ccm.hosted.kubeconfig", err.Error(), "name the management cluster's kubeconfig in this key")}
 		}
 		if record.RenewAt = to.was.RenewAt; !time.Now().Before(record.RenewAt) {
@@ -130,6 +143,16 @@ func (c *Cluster) planCCM(ctx context.Context, to *component, d *draft, resource
 	}
 	to.planned, err = renderCCM(planned, record, home, nil)
 	return err
+}
+
+// findHome returns the management cluster. A tenant's is the controller's own, by whatever address the state knows it.
+func (c *Cluster) findHome(last state.Home) (state.Home, error) {
+	if c.tenant == nil {
+		return kube.FindHome(c.spec.CCMOptions.Hosted.Kubeconfig, last)
+	} else if c.tenant.Management == nil {
+		return state.Home{}, errors.New("this controller hosts no CCM")
+	}
+	return cmp.Or(last, state.Home{Server: c.tenant.Management.Host}), nil
 }
 
 // lastHome is the management cluster that the last apply chose, if any.
@@ -185,7 +208,7 @@ func renderCCM(config ccm.Config, record state.Component, home state.Home, secre
 	r := rendering{Component: record, podsHome: home, pods: kube.Pods{Namespace: config.Namespace(), App: config.Name, Container: ccm.Container}}
 	r.Facts = map[string]string{"image": config.Image, "placement": string(abi.PlacementCluster)}
 	if config.Hosted != nil {
-		r.Facts["placement"], r.Facts["management_cluster"], r.Facts["agent_image"] = string(abi.PlacementHosted), home.Server, config.Hosted.AgentImage
+		r.Facts["placement"], r.Facts[ccm.HomeFact], r.Facts[ccm.AgentImageFact] = string(abi.PlacementHosted), home.Server, config.Hosted.AgentImage
 	}
 	// If the management cluster refuses it, a CCM that is being moved keeps its rights.
 	r.add(home, shown.Management, sent.Management)

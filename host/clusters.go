@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
+	"github.com/slipway/slipway/host/internal/tenant"
 )
 
 // A cluster that takes longer than apiPatience to answer is taken for dead.
@@ -48,10 +49,42 @@ type clusters struct {
 	// file is the [ccm.hosted] table, if there is one.
 	file  *spec.HostedCCM
 	owner string
+	// tenant is nil for the CLI. A tenant has one management cluster, in which we act with the controller's rights.
+	tenant *tenant.Tenant
 
 	clients map[state.Home]*kube.Client
 	// applied tells our objects again in a management cluster that has two addresses.
 	applied []types.UID
+}
+
+// clustersOf is given the cluster's ID, and a client of the cluster itself if objects are to go there.
+func (c *Cluster) clustersOf(owner string, own *kube.Client) *clusters {
+	return &clusters{own: own, file: c.spec.CCMOptions.Hosted, owner: owner, tenant: c.tenant}
+}
+
+var errFenced = errors.New("the controller touches only a CCM's Secrets and Deployment, in the Cluster's own namespace")
+
+// fence trusts no record, since a tenant who can write Secrets can write a state.
+func (in *clusters) fence(ref state.Ref) error {
+	kind := ref.APIVersion + " " + ref.Kind
+	if in.tenant != nil && (ref.Namespace != in.tenant.Namespace || kind != "v1 Secret" && kind != "apps/v1 Deployment") {
+		return errFenced
+	}
+	return nil
+}
+
+func (in *clusters) open(home state.Home) (*kube.Client, error) {
+	if in.tenant != nil {
+		if in.tenant.Management == nil {
+			return nil, errFenced
+		}
+		return kube.Shared(in.tenant.Management)
+	}
+	client, err := kube.OpenHome(home)
+	if errors.Is(err, kube.ErrNoContext) && in.file != nil { // the state may come from another computer
+		return kube.OpenHome(state.Home{Server: home.Server, Context: home.Context, Kubeconfig: in.file.Kubeconfig})
+	}
+	return client, err
 }
 
 func (in *clusters) client(home state.Home) (*kube.Client, error) {
@@ -59,10 +92,7 @@ func (in *clusters) client(home state.Home) (*kube.Client, error) {
 		return in.own, nil
 	}
 	if in.clients[home] == nil {
-		client, err := kube.OpenHome(home)
-		if errors.Is(err, kube.ErrNoContext) && in.file != nil { // the state may come from another computer
-			client, err = kube.OpenHome(state.Home{Server: home.Server, Context: home.Context, Kubeconfig: in.file.Kubeconfig})
-		}
+		client, err := in.open(home)
 		if err != nil {
 			return nil, err
 		}
@@ -92,8 +122,15 @@ func (in *clusters) apply(ctx context.Context, home state.Home, object kube.Obje
 }
 
 func (in *clusters) applyHosted(ctx context.Context, home state.Home, object kube.Object) (kube.Outcome, error) {
+	if err := in.fence(object.Ref); err != nil {
+		return "", err
+	}
+	who, elsewhere := fmt.Sprintf("the context %q", home.Context), "choose another ccm.hosted.namespace"
+	if in.tenant != nil {
+		who, elsewhere = "the controller", "give this Cluster a namespace of its own"
+	}
 	failed := func(err error) (kube.Outcome, error) {
-		return "", fmt.Errorf("%w; check that the context %q may manage Secrets and Deployments in the namespace %s, and apply again", err, home.Context, object.Namespace)
+		return "", fmt.Errorf("%w; check that %s may manage Secrets and Deployments in the namespace %s, and apply again", err, who, object.Namespace)
 	}
 	client, err := in.client(home)
 	if err != nil {
@@ -102,12 +139,13 @@ func (in *clusters) applyHosted(ctx context.Context, home state.Home, object kub
 	switch found, err := client.Metadata(ctx, object.Ref); {
 	case err != nil:
 		return failed(err)
+	case found == nil && in.tenant != nil: // the namespace has its Cluster
 	case found == nil:
 		if err := makeNamespace(ctx, client, object.Namespace); err != nil {
 			return failed(err)
 		}
 	case found.Annotations[ccm.OwnerKey] != in.owner:
-		return "", fmt.Errorf("%s exists, and is not this cluster's; choose another ccm.hosted.namespace, or delete it", object.Ref)
+		return "", fmt.Errorf("%s exists, and is not this cluster's; %s, or delete it", object.Ref, elsewhere)
 	}
 	outcome, err := client.Apply(ctx, object)
 	if err != nil {
@@ -149,6 +187,10 @@ func (in *clusters) remove(ctx context.Context, objects []state.Object, notice f
 			if err := in.own.Delete(ctx, object.Ref); err != nil {
 				return nil, err
 			}
+			continue
+		}
+		if err := in.fence(object.Ref); err != nil {
+			notice("%s is left alone: %v.", object, err)
 			continue
 		}
 		if failures[object.Home] == nil {

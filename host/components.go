@@ -173,7 +173,7 @@ func (c *component) sameSecrets() bool {
 
 // clusters is given a client of the cluster itself.
 func (c *component) clusters(own *kube.Client) *clusters {
-	return &clusters{own: own, file: c.cluster.spec.CCMOptions.Hosted, owner: c.owner}
+	return c.cluster.clustersOf(c.owner, own)
 }
 
 // unwanted returns the objects of have that want lacks, without their digests.

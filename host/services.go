@@ -38,7 +38,7 @@ func (c *Cluster) releaseServices(ctx context.Context, s *state.State, keep bool
 		c.notice("The LoadBalancer Services were not all deleted: %v. Going on: what the cloud shows to be this cluster's is deleted without them.", err)
 	}
 	hosted := slices.DeleteFunc(slices.Clone(s.Components[ccmName].Objects), func(o state.Object) bool { return o.Home == state.Home{} })
-	_, _ = (&clusters{file: c.spec.CCMOptions.Hosted, owner: s.Cluster.ID}).remove(ctx, hosted, c.notice) // it gives notice of its failures
+	_, _ = c.clustersOf(s.Cluster.ID, nil).remove(ctx, hosted, c.notice) // it gives notice of its failures
 	return changed
 }
 
