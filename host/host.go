@@ -17,8 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -29,6 +27,7 @@ import (
 	"github.com/slipway/slipway/host/internal/state"
 	"github.com/slipway/slipway/host/internal/storage"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/host/internal/xdg"
 )
 
 // Options are optional settings for [Open].
@@ -171,23 +170,11 @@ func (c *Cluster) notice(format string, args ...any) {
 	c.emit(Event{Kind: Notice, Message: fmt.Sprintf(format, args...)})
 }
 
-// userPath returns a path in one of the user's XDG folders, or "" if there is
-// no such folder.
-func userPath(variable string, fallback func() (string, error), name string) string {
-	dir := os.Getenv(variable)
-	if !filepath.IsAbs(dir) {
-		if dir, _ = fallback(); dir == "" {
-			return ""
-		}
-	}
-	return filepath.Join(dir, "slipway", name)
-}
-
-func cachePath(name string) string { return userPath("XDG_CACHE_HOME", os.UserCacheDir, name) }
+func cachePath(name string) string { return xdg.Cache(name) }
 
 func (c *Cluster) keyring() state.Keyring {
 	if c.tenant != nil {
 		return state.Keyring{Text: cmp.Or(c.tenant.Key, c.world.Getenv(state.KeyVariable))}
 	}
-	return state.Keyring{Text: os.Getenv(state.KeyVariable), File: userPath("XDG_CONFIG_HOME", os.UserConfigDir, "key.txt")}
+	return state.UserKeys()
 }
