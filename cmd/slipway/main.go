@@ -57,7 +57,7 @@ func newApp() *cli.App {
 			initCommand(), validateCommand(), traced(planCommand()), traced(applyCommand()), traced(destroyCommand()),
 			traced(replaceCommand()), traced(rebootCommand()), traced(healCommand()), traced(backupCommand()), traced(restoreCommand()), forgetCommand(),
 			statusCommand(), endpointCommand(), kubeconfigCommand(), traced(sshCommand()), traced(logsCommand()),
-			certsCommand(), stateCommand(), bundleCommand(), renderCommand(), pluginCommand(), completionCommand(), completeCommand(),
+			certsCommand(), stateCommand(), bundleCommand(), renderCommand(), pluginCommand(), fleetCommand(), completionCommand(), completeCommand(),
 		},
 		OnUsageError:   usageError,
 		ExitErrHandler: func(*cli.Context, error) {}, // main decides

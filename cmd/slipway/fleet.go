@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/host/fleet"
+)
+
+func fleetCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "fleet",
+		Usage:       "run many clusters from a Kubernetes cluster",
+		Subcommands: []*cli.Command{fleetRunCommand()},
+	}
+}
+
+// controllerFlags are the settings that mean the same to run and to install.
+func controllerFlags() []cli.Flag {
+	duration := func(name, usage, byDefault string) cli.Flag {
+		return &cli.DurationFlag{Name: name, Usage: usage, DefaultText: byDefault, Action: func(_ *cli.Context, d time.Duration) error { return notZero(name, d) }}
+	}
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "allow-plugin", Usage: "allow only the built-in plugins of these `NAME`s", DefaultText: "all"},
+		&cli.StringFlag{Name: "plugin-lock", Usage: "also allow the plugins in this slipway.lock `FILE`", TakesFile: true},
+		&cli.StringSliceFlag{Name: "allow-endpoint", Usage: "allow this `HOST` or range, besides the plugins' own endpoints"},
+		&cli.StringSliceFlag{Name: "deny-range", Usage: "let no cluster connect to this `RANGE`"},
+		&cli.IntFlag{Name: "workers", Usage: "work on this `NUMBER` of clusters at once, and on more while those are slow", DefaultText: "8", Action: func(_ *cli.Context, n int) error { return notZero("workers", n) }},
+		duration("resync", "the time between two looks at a cluster", "5m"),
+		duration("deadline", "how long one pass over a cluster may take", "2h"),
+		duration("lease", "how long a leader that has gone silent is waited for", "15s"),
+	}
+}
+
+// notZero refuses what would be taken for the default, and may have been meant as "off".
+func notZero[T int | time.Duration](flag string, value T) error {
+	if value == 0 {
+		return fmt.Errorf("--%s cannot be 0; give more, or leave it out", flag)
+	}
+	return nil
+}
+
+func controllerSettings(c *cli.Context) fleet.Settings {
+	return fleet.Settings{
+		Namespace: c.String("namespace"), AgentImage: c.String("agent-image"), Bundle: c.String("bundle"),
+		AllowPlugins: c.StringSlice("allow-plugin"), PluginLock: c.String("plugin-lock"),
+		AllowEndpoints: c.StringSlice("allow-endpoint"), DenyRanges: c.StringSlice("deny-range"),
+		Workers: c.Int("workers"), Resync: c.Duration("resync"), Deadline: c.Duration("deadline"), Lease: c.Duration("lease"),
+	}
+}
