@@ -38,9 +38,9 @@ type lease struct {
 	claim  claim
 	length time.Duration
 
-	// writing lets one write go at a time, and guards writes.
-	writing sync.Mutex
-	writes  int
+	// turn is full while a write is under way, and guards writes.
+	turn   chan struct{}
+	writes int
 
 	mu sync.Mutex // guards the fields below
 	// known is the latest record that is known to have the claim.
@@ -58,7 +58,7 @@ type lease struct {
 }
 
 func newLease(cell cell, holder string, length time.Duration) *lease {
-	l := &lease{cell: cell, length: length, claim: claim{Holder: holder, Token: rand.Text(), Seconds: length.Seconds()}}
+	l := &lease{cell: cell, turn: make(chan struct{}, 1), length: length, claim: claim{Holder: holder, Token: rand.Text(), Seconds: length.Seconds()}}
 	l.alive, l.end = context.WithCancel(context.Background())
 	return l
 }
@@ -99,15 +99,15 @@ func (l *lease) seize(ctx context.Context, r record) error {
 // keep renews the lease until it is lost or released. It returns a context that ends with the loss.
 func (l *lease) keep(ctx context.Context) context.Context {
 	ctx, l.stopWork = context.WithCancelCause(ctx)
-	const looks = 4 * renewals
+	glance := min(l.length/renewals/4, time.Second/4)
 	go func() {
 		// A renewal may hang, so the time is watched apart from it.
-		for sleep(l.alive, l.length/looks) == nil && l.check() == nil {
+		for sleep(l.alive, glance) == nil && l.check() == nil {
 			continue
 		}
 	}()
 	go func() {
-		for sleep(l.alive, max(l.length/renewals-l.age(), l.length/looks)) == nil {
+		for sleep(l.alive, max(l.length/renewals-l.age(), glance)) == nil {
 			if l.age() >= l.length/renewals {
 				_ = l.write(func(*record) {}) // check tells of the failure, if it lasts
 			}
@@ -153,8 +153,8 @@ func (l *lease) lose(cause error) error {
 // write edits the record, and tries until that is saved, or refused, or the lease is lost.
 // The edit may be made more than once.
 func (l *lease) write(edit func(*record)) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
 	r := l.record()
 	for failures, baseless := 1, 0; ; failures++ {
 		if err := l.check(); err != nil {
@@ -193,9 +193,10 @@ func (l *lease) reread(ctx context.Context) (record, error) {
 }
 
 func (l *lease) release() {
-	// A renewal that is under way is left to end, since cutting it short costs two more requests.
-	l.writing.Lock()
-	defer l.writing.Unlock()
+	// A renewal that is under way gets a moment to end, since cutting it short costs two more requests.
+	defer time.AfterFunc(time.Second, func() { _ = l.lose(errReleased) }).Stop()
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
 	_ = l.lose(errReleased)
 	defer l.stopWork(nil)
 	l.clear(l.record())

@@ -54,7 +54,10 @@ func (a Access) client() (*s3.Client, error) {
 		return nil, fmt.Errorf("%s is %q; set it to path or virtual", styleVariable, style)
 	}
 	if a.Client != nil {
-		settings.HTTPClient = a.Client
+		// To follow a redirect would turn a PUT into a GET, which seems to succeed.
+		client := *a.Client
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		settings.HTTPClient = &client
 	}
 	settings.Credentials = reportedKeys{settings.Credentials, a}
 	return s3.NewFromConfig(settings, func(o *s3.Options) {
