@@ -13,7 +13,7 @@ func fleetCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "fleet",
 		Usage:       "run many clusters from a Kubernetes cluster",
-		Subcommands: []*cli.Command{fleetRunCommand()},
+		Subcommands: []*cli.Command{fleetRunCommand(), fleetImageCommand(), fleetInstallCommand(), fleetAdoptCommand(), fleetReleaseCommand()},
 	}
 }
 
