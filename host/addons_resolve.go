@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -60,7 +61,11 @@ func (c *Cluster) resolver(s *state.State, plugin *sandbox.Plugin, source *asset
 }
 
 func (c *Cluster) openAssets() (*assets.Source, error) {
-	return assets.Open(assets.Options{Bundle: c.spec.Assets.Bundle, Mirror: c.spec.Assets.Mirror, CacheDir: cachePath("assets"), CAs: c.spec.Node.TrustedCAs})
+	options := assets.Options{Bundle: c.spec.Assets.Bundle, Mirror: c.spec.Assets.Mirror, CacheDir: cachePath("assets"), CAs: c.spec.Node.TrustedCAs}
+	if !c.world.IsComputer() {
+		options.Guard = func(transport *http.Transport) { c.upstream().Guard(transport, nil).DisableKeepAlives = true }
+	}
+	return assets.Open(options)
 }
 
 func (r *resolver) fetch(ctx context.Context, ref chart.Ref, patches []abi.ChartPatch) (_ addons.Chart, err error) {
@@ -70,7 +75,7 @@ func (r *resolver) fetch(ctx context.Context, ref chart.Ref, patches []abi.Chart
 		}
 	}
 	pins := &r.state.Addons.Charts
-	archive, err := r.fetcher.Fetch(ctx, ref, chart.Pin((*pins)[chartPin(ref)]))
+	archive, err := r.fetcherFor(ref).Fetch(ctx, ref, chart.Pin((*pins)[chartPin(ref)]))
 	if err != nil {
 		return addons.Chart{}, err
 	}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/slipway/slipway/host/internal/pki"
@@ -66,6 +67,9 @@ func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err
 
 func (c *Cluster) makeSecrets(s *state.State) error {
 	keys := c.keyring()
+	if c.tenant != nil && keys.Text == "" {
+		return errors.New("the cluster has no age key; put one in its Secret, as " + state.KeyVariable)
+	}
 	recipient, made, err := keys.Recipient()
 	if err != nil {
 		return err

@@ -72,7 +72,7 @@ func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]
 	if s.Endpoint.Private {
 		c.notice("%s is private: this kubeconfig works only from the cluster's network, or one that is joined to it.", publicAddress(s))
 	}
-	if options.Merge {
+	if options.Merge && c.tenant == nil {
 		path, err := access.Merge()
 		if err != nil {
 			return nil, err

@@ -26,7 +26,7 @@ import (
 func (c *Cluster) stored(ctx context.Context, allowRename bool) (*state.State, error) {
 	s, err := c.store.Load(ctx)
 	if errors.Is(err, state.ErrNone) {
-		if allowRename || c.spec.IsSet("state") {
+		if allowRename || c.spec.IsSet("state") || c.tenant != nil {
 			return nil, nil
 		}
 		// The default folder is named after the cluster, so a new name finds no state.
@@ -48,7 +48,7 @@ func (c *Cluster) stored(ctx context.Context, allowRename bool) (*state.State, e
 	if len(check.problems) == 0 {
 		check.problems = c.adoptSource(s)
 	}
-	roster.FollowLogins(s.Roster, c.listedHosts())
+	roster.FollowLogins(s.Roster, c.listedHosts(), c.world.Has)
 	return s, check.err()
 }
 

@@ -32,14 +32,23 @@ func (c *Cluster) connect(cluster abi.Cluster, source *assets.Source, lock *stat
 		return nil, nil, err
 	}
 	manifest, data := c.module.Manifest(), c.store.PluginData(lock)
+	var services map[abi.Feature]http.Handler
+	var onRequest func()
+	if c.tenant != nil {
+		onRequest = c.tenant.OnRequest
+	} else {
+		services = map[abi.Feature]http.Handler{abi.FeatureLocalCloud: c.localCloud(source)}
+	}
 	caps, err := capability.New(capability.Config{
+		World:       c.world,
+		OnRequest:   onRequest,
 		Manifest:    manifest,
 		Cloud:       c.withSecretFiles(cluster.Cloud),
 		Endpoints:   c.spec.Endpoints,
-		Services:    map[abi.Feature]http.Handler{abi.FeatureLocalCloud: c.localCloud(source)},
 		Dir:         data.Dir,
 		Kept:        data.Kept,
 		Fence:       lock.Check,
+		Services:    services,
 		Files:       c.spec.Files,
 		SecretFiles: c.spec.SecretFiles,
 		Secrets:     c.secrets,

@@ -162,7 +162,7 @@ func (r *restoration) load(ctx context.Context) (*state.State, error) {
 		return nil, problems
 	}
 	s.File, s.Journal, s.Restore = filepath.Base(r.spec.Path), state.Journal{}, nil
-	roster.FollowLogins(s.Roster, r.listedHosts())
+	roster.FollowLogins(s.Roster, r.listedHosts(), r.world.Has)
 	r.listControlPlane(s)
 	r.warn("there is no state in %s, so the one in the backup takes its place", r.store)
 	return s, nil

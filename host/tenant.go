@@ -40,6 +40,9 @@ func OpenTenant(ctx context.Context, t *tenant.Tenant, options Options) (_ *Clus
 		c.module, err = c.loadShared(ctx, provider, options)
 		return validator{c.module}, err
 	})
+	if err == nil {
+		err = c.checkReach()
+	}
 	if err != nil {
 		return nil, c.safe(err)
 	}

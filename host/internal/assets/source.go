@@ -25,6 +25,8 @@ type Options struct {
 	CacheDir string
 	// CAs are PEM certificates to trust beside the machine's own.
 	CAs []string
+	// Guard, if set, adjusts the transport of the downloads.
+	Guard func(*http.Transport)
 }
 
 // Source finds assets. It is safe for concurrent use.
@@ -42,8 +44,11 @@ type Source struct {
 // Open checks the options and reads the bundle's manifest. It uses no network and writes nothing.
 func Open(o Options) (*Source, error) {
 	s := &Source{base: "https://", cacheDir: o.CacheDir}
-	if len(o.CAs) > 0 {
+	if len(o.CAs) > 0 || o.Guard != nil {
 		s.client = NewClient(o.CAs)
+	}
+	if o.Guard != nil {
+		o.Guard(s.client.Transport.(*http.Transport))
 	}
 	if o.Mirror != "" {
 		// A URL that does not parse cannot be redacted either, so the message leaves it out.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // TestMain keeps on loopback even a request that a fault would send to a real cloud.
@@ -208,7 +209,7 @@ func awsManifest(service string, actions ...string) abi.Manifest {
 }
 
 func awsConfig(service string, actions ...string) Config {
-	return Config{Manifest: awsManifest(service, actions...), Cloud: abi.Values{"region": json.RawMessage(`"eu-west-1"`)}}
+	return Config{World: outside.Computer(), Manifest: awsManifest(service, actions...), Cloud: abi.Values{"region": json.RawMessage(`"eu-west-1"`)}}
 }
 
 func post(t *testing.T, c *Call, form string) (abi.HTTPResponse, string, error) {

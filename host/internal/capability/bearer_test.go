@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const token = "jEheVytlAoFl7F8MqUQ7jAo2hOXASztXjEheVytlAoFl7F8MqUQ7jAo2hOXASztX"
@@ -24,7 +25,7 @@ func bearerConfig(t *testing.T, url string) Config {
 	manifest.Permissions.Credentials = []abi.Credential{{
 		Name: "token", Scheme: abi.SchemeBearer, FileKey: "token_file", Env: []string{"ACME_TOKEN", "ACME_OLD_TOKEN"}, Help: "make one in the console",
 	}}
-	return Config{Manifest: manifest}
+	return Config{World: outside.Computer(), Manifest: manifest}
 }
 
 func withTokenFile(config Config, path string) Config {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/credential"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/redact"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -23,6 +24,10 @@ import (
 // Config says what one plugin may reach on behalf of one cluster.
 type Config struct {
 	Manifest abi.Manifest
+	// World has the variables, the user's files and the network.
+	World outside.World
+	// OnRequest, unless it is nil, is called for each request that is sent.
+	OnRequest func()
 	// Cloud is the [cloud] table, for "{key}" in an endpoint's URL.
 	Cloud abi.Values
 	// Endpoints is the user's [endpoints] table. It overrides services too.
@@ -57,6 +62,8 @@ type Set struct {
 	network   *network
 	folder    ownFolder
 	fence     func() error
+	world     outside.World
+	onRequest func()
 	files     map[string]string
 
 	byName map[string]credential.Credential
@@ -74,8 +81,10 @@ type Set struct {
 
 // New resolves the plugin's endpoints. It touches neither disk nor network.
 func New(config Config) (*Set, error) {
+	world := config.World.Allowing(publicHosts(config)...)
 	s := &Set{
-		network: newNetwork(nil), folder: newFolder(config), fence: config.Fence, files: maps.Clone(config.Files),
+		network: newNetwork(world, nil, nil), folder: newFolder(config), fence: config.Fence, files: maps.Clone(config.Files),
+		world: world, onRequest: config.OnRequest,
 		credentials: new(redact.Set), secrets: cmp.Or(config.Secrets, new(redact.Set)), trace: config.Trace, log: config.Log,
 	}
 	err := s.declareCredentials(config)
@@ -88,7 +97,7 @@ func New(config Config) (*Set, error) {
 	return s, nil
 }
 
-// Close logs out and drops idle connections.
+// Close logs out and ends the connections.
 func (s *Set) Close() {
 	if s == nil {
 		return

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, erro
 	address, chosen := config.Endpoints[e.name]
 	source := "endpoints." + e.name
 	if !chosen && declared.URLEnv != "" {
-		address, source = os.Getenv(declared.URLEnv), declared.URLEnv
+		address, source = s.world.Setting(declared.URLEnv), declared.URLEnv
 		chosen = address != ""
 	}
 	var err error
@@ -82,10 +81,17 @@ func (s *Set) newEndpoint(config Config, declared abi.Endpoint) (*endpoint, erro
 	case len(declared.Catalog) > 0:
 	case declared.Service == "":
 		err = e.useManifest(declared, stringsOf(config.Cloud))
+		source = "provider"
+		if key := urlKey.FindString(declared.URL); key != "" {
+			source = "cloud." + strings.Trim(key, "{}")
+		}
 	case handler == nil:
 		return nil, fmt.Errorf("endpoint %q needs the service %q, which is not running", e.name, declared.Service)
 	default:
 		e.base, e.transport = &url.URL{Scheme: "http", Host: string(declared.Service)}, service{handler}
+	}
+	if _, inProcess := e.transport.(service); err == nil && e.base != nil && !inProcess {
+		err = s.world.CheckURL(source, e.base)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("endpoint %q: %w", e.name, err)
@@ -147,7 +153,13 @@ func (e *endpoint) useRoute(ctx context.Context, router credential.Router, names
 	if chosen || route.URL == "" {
 		return nil
 	}
-	return e.useAddress(route.URL, route.Source)
+	if err := e.useAddress(route.URL, route.Source); err != nil {
+		return err
+	}
+	if refusal := credential.Refusal(network.world.CheckURL(route.Source, e.base)); refusal != nil {
+		return refusal
+	}
+	return nil
 }
 
 func (s *Set) resolveEndpoints(config Config) (map[string]*endpoint, error) {

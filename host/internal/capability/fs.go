@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"unicode"
 
@@ -69,14 +68,14 @@ func (c *Call) readUserFile(req abi.FSRequest) ([]byte, error) {
 	case req.Op != abi.FSRead || req.Path != "":
 		return nil, Breach("a handle can only be read, and takes no path")
 	}
-	file, err := os.Open(path)
+	file, err := c.set.world.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	return readAndClose(file)
 }
 
-func readAndClose(file *os.File) ([]byte, error) {
+func readAndClose(file fs.File) ([]byte, error) {
 	defer func() { _ = file.Close() }()
 	data, err := io.ReadAll(io.LimitReader(file, maxBody+1))
 	if len(data) > maxBody {

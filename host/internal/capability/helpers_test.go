@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 func must(t *testing.T, err error) {
@@ -24,6 +25,7 @@ func must(t *testing.T, err error) {
 
 func newSet(t *testing.T, config Config) *Set {
 	t.Helper()
+	config.World = outside.Computer()
 	s, err := New(config)
 	must(t, err)
 	t.Cleanup(s.Close)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc, rules ...abi.Rule) (*Set, string) {
@@ -239,7 +240,7 @@ func TestServices(t *testing.T) {
 		`endpoints.api: the URL is not`:       {"api": "api.invalid"},
 		`endpoints.api: the URL may have no `: {"api": "https://me:hunter2@api.invalid"},
 	} {
-		_, err := New(Config{Manifest: config.Manifest, Endpoints: overrides})
+		_, err := New(Config{World: outside.Computer(), Manifest: config.Manifest, Endpoints: overrides})
 		if err == nil || !strings.Contains(err.Error(), "plugin test: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -258,7 +259,7 @@ func TestConfigCannotReshapeAURL(t *testing.T) {
 	} {
 		value, err := json.Marshal(c.value)
 		must(t, err)
-		s, err := New(Config{Manifest: manifestOf(abi.Endpoint{URL: c.template}), Cloud: abi.Values{"k": value}})
+		s, err := New(Config{World: outside.Computer(), Manifest: manifestOf(abi.Endpoint{URL: c.template}), Cloud: abi.Values{"k": value}})
 		switch {
 		case err != nil && (c.want != "" || !strings.Contains(err.Error(), "cloud.k is ")):
 			t.Errorf("%s with %q: %v", c.template, c.value, err)

@@ -22,7 +22,7 @@ func (s *Set) declareCredentials(config Config) error {
 	}
 	s.byName = map[string]credential.Credential{}
 	for _, declared := range config.Manifest.Permissions.Credentials {
-		options := credential.Options{Profile: values[declared.ProfileKey], Region: values[declared.RegionKey], Client: s.network.client, Found: func(secrets ...string) {
+		options := credential.Options{World: s.world, Profile: values[declared.ProfileKey], Region: values[declared.RegionKey], Client: s.network.client, Found: func(secrets ...string) {
 			s.credentials.Add(secrets...)
 			s.secrets.Add(secrets...)
 		}}

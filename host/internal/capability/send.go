@@ -104,7 +104,13 @@ func (c *Call) attempt(ctx context.Context, r *request, lapsed func(*http.Reques
 			return nil, Unready{Class: abi.ErrorFatal, Message: err.Error()}
 		}
 	}
+	if c.set.onRequest != nil {
+		c.set.onRequest()
+	}
 	resp, err := e.transport.roundTrip(req, r.write || r.stateful)
+	if refusal := credential.Refusal(err); refusal != nil {
+		return nil, unready(refusal)
+	}
 	if err == nil {
 		got, err = c.receive(r, resp, scrub)
 		_ = resp.Body.Close() // it has been read

@@ -6,11 +6,13 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
+
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 type transport interface {
@@ -23,18 +25,20 @@ type transport interface {
 // stream is reset, provided that it can produce the body again. So it is never
 // told how, and a write that has no body gets an HTTP/1 connection of its own.
 type network struct {
+	world          outside.World
 	shared, single *http.Transport
+	// dialer knows the connections that are open.
+	dialer *connrotation.Dialer
 
 	mu  sync.Mutex
 	kin []*network
 }
 
-// newNetwork trusts the system's roots if secure is nil.
-func newNetwork(secure *tls.Config) *network {
+// newNetwork trusts the system's roots if secure is nil, and takes the world's proxy if proxy is.
+func newNetwork(world outside.World, secure *tls.Config, proxy outside.ProxyFunc) *network {
+	dialer := connrotation.NewDialer(world.Dial)
 	transport := func() *http.Transport {
-		return &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		guarded := world.Guard(&http.Transport{
 			TLSClientConfig:        secure.Clone(),
 			TLSHandshakeTimeout:    10 * time.Second,
 			ResponseHeaderTimeout:  45 * time.Second,
@@ -42,9 +46,11 @@ func newNetwork(secure *tls.Config) *network {
 			MaxIdleConnsPerHost:    16,
 			MaxResponseHeaderBytes: 256 << 10,
 			Protocols:              new(http.Protocols),
-		}
+		}, proxy)
+		guarded.DialContext = dialer.DialContext
+		return guarded
 	}
-	n := &network{shared: transport(), single: transport()}
+	n := &network{world: world, dialer: dialer, shared: transport(), single: transport()}
 	n.shared.Protocols.SetHTTP1(true)
 	n.shared.Protocols.SetHTTP2(true)
 	n.single.Protocols.SetHTTP1(true)
@@ -70,13 +76,10 @@ func (n *network) roundTrip(req *http.Request, write bool) (*http.Response, erro
 
 // trusting returns a network with other TLS settings and, unless that is nil, another proxy.
 // It is closed with this one.
-func (n *network) trusting(secure *tls.Config, proxy func(*http.Request) (*url.URL, error)) *network {
+func (n *network) trusting(secure *tls.Config, proxy outside.ProxyFunc) *network {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	other := newNetwork(secure)
-	if proxy != nil {
-		other.shared.Proxy, other.single.Proxy = proxy, proxy
-	}
+	other := newNetwork(n.world, secure, proxy)
 	n.kin = append(n.kin, other)
 	return other
 }
@@ -96,6 +99,7 @@ func (n *network) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.shared.CloseIdleConnections()
+	n.dialer.CloseAll() // a login may still be waiting for its answer
 	for _, other := range n.kin {
 		other.close()
 	}

@@ -20,7 +20,7 @@ import (
 
 // Ref says where a chart is: at Path, at OCI, or in Repo under Name.
 type Ref struct {
-	// Path is absolute, and names a folder or a .tgz.
+	// Path is absolute, and names a folder or a .tgz. A tenant's is a key of its Secret.
 	Path string
 	// OCI is oci://host/repository, and may end in :tag, @digest or both.
 	OCI string
@@ -98,7 +98,11 @@ func (f *Fetcher) fetch(ctx context.Context, ref Ref, pin Pin) (Archive, error) 
 		return Archive{}, err
 	}
 	if ref.Path != "" {
-		data, err := readLocal(ref.Path)
+		read := readLocal
+		if world := f.client().Outside(); !world.IsComputer() {
+			read = world.ReadFile
+		}
+		data, err := read(ref.Path)
 		if err != nil {
 			return Archive{}, err
 		}

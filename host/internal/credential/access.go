@@ -93,6 +93,8 @@ func (a *accessTokens) login() (string, error) {
 		return token.AccessToken, nil
 	case err == nil:
 		a.failure = fatal(g.mend, "logging in %s gave no token", g.name)
+	case watch.refusal != nil:
+		a.failure = fatal(watch.refusal.Mend, "logging in %s: %s", g.name, watch.refusal.Message)
 	case watch.untrusted != nil:
 		a.failure = fatal("if a proxy is on the way, have this computer trust its CA", "logging in %s: %v", g.name, watch.untrusted)
 	case watch.passing || a.worked && g.unwatched:
@@ -110,10 +112,12 @@ type outageWatch struct {
 	http.RoundTripper
 	passing   bool
 	untrusted *tls.CertificateVerificationError
+	refusal   *abi.Error
 }
 
 func (w *outageWatch) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.RoundTripper.RoundTrip(req)
+	w.refusal = Refusal(err)
 	w.untrusted, _ = errors.AsType[*tls.CertificateVerificationError](err)
 	w.passing = err != nil || resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusRequestTimeout
 	return resp, err

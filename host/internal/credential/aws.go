@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const (
@@ -33,6 +33,7 @@ const (
 // AWS is [abi.SchemeAWS].
 type AWS struct {
 	declared abi.Credential
+	world    outside.World
 	found    func(...string)
 	signer   *v4.Signer
 	settings func() (*settings, error)
@@ -51,13 +52,16 @@ type settings struct {
 }
 
 func newAWS(declared abi.Credential, options Options) Credential {
-	a := &AWS{declared: declared, found: options.Found, signer: v4.NewSigner()}
+	a := &AWS{declared: declared, world: options.World, found: options.Found, signer: v4.NewSigner()}
 	a.settings = sync.OnceValues(func() (*settings, error) { return a.load(options.Region) })
 	return a
 }
 
 // load reads files, but asks no server for credentials yet.
 func (a *AWS) load(region string) (*settings, error) {
+	if !a.world.IsComputer() {
+		return a.loadConfined()
+	}
 	metadata := imds.ClientDisabled
 	if metadataAllowed() {
 		metadata = imds.ClientEnabled
@@ -91,7 +95,10 @@ func (a *AWS) load(region string) (*settings, error) {
 	return s, nil
 }
 
-func metadataAllowed() bool { return strings.EqualFold(os.Getenv(metadataSwitch), "false") }
+// metadataAllowed is for the SDK's search, which only this computer's own user gets.
+func metadataAllowed() bool {
+	return strings.EqualFold(outside.Computer().Getenv(metadataSwitch), "false")
+}
 
 func (a *AWS) tell(keys aws.Credentials) {
 	a.found(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken)

@@ -13,6 +13,9 @@ import (
 // Route implements [Router], in the order of AWS's own tools. The ids are a service's
 // names in their settings, such as "EC2". The roots are those of AWS_CA_BUNDLE or ca_bundle.
 func (a *AWS) Route(ctx context.Context, ids []string) (Route, error) {
+	if !a.world.IsComputer() {
+		return confinedAWSRoute(a.world, ids)
+	}
 	s, err := a.settings()
 	if err != nil {
 		return Route{}, err
@@ -40,6 +43,10 @@ func (s *settings) routeProviders() config.LoadOptionsFunc {
 	}))
 }
 
+func serviceURLVariable(id string) string {
+	return "AWS_ENDPOINT_URL_" + strings.ReplaceAll(strings.ToUpper(id), " ", "_")
+}
+
 func (s *settings) route(ctx context.Context, ids []string) (route Route) {
 	// None of these look-ups can fail: they read what is loaded already.
 	if ignore, _, _ := config.GetIgnoreConfiguredEndpoints(ctx, s.ConfigSources); ignore {
@@ -52,7 +59,7 @@ func (s *settings) route(ctx context.Context, ids []string) (route Route) {
 	}
 	for _, id := range ids {
 		url, _, _ := s.env.GetServiceBaseEndpoint(ctx, id)
-		try(url, "AWS_ENDPOINT_URL_"+strings.ReplaceAll(strings.ToUpper(id), " ", "_"))
+		try(url, serviceURLVariable(id))
 	}
 	try(s.env.BaseEndpoint, "AWS_ENDPOINT_URL")
 	for _, id := range ids {

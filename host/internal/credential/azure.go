@@ -29,7 +29,8 @@ type azureLogin struct {
 }
 
 func newAzure(declared abi.Credential, options Options) Credential {
-	a := &azureLogin{ca: privateCA{options.CAFile, declared.CAKey}, declared: declared, cloud: sync.OnceValues(findAzureCloud)}
+	a := &azureLogin{ca: privateCA{options.World, options.CAFile, declared.CAKey}, declared: declared}
+	a.cloud = sync.OnceValues(func() (azureCloud, error) { return findAzureCloud(options.World) })
 	a.source = sync.OnceValues(func() (*azureSource, error) { return findAzureSource(declared, options) })
 	a.accessTokens = &accessTokens{found: options.Found, grant: sync.OnceValues(func() (grant, error) {
 		source, err := a.source()

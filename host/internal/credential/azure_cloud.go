@@ -3,11 +3,12 @@ package credential
 import (
 	"cmp"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // azureCloud is the public cloud or a sovereign one.
@@ -37,18 +38,18 @@ var azureClouds = []azureCloud{
 var azCloudName = regexp.MustCompile(`(?m)^\[cloud\]\s*\n(?:[^\[\n].*\n|\n)*?name\s*[=:]\s*(\S+)`)
 
 // findAzureCloud goes by a variable that names the cloud, then by the authority, and then by az's settings.
-func findAzureCloud() (azureCloud, error) {
+func findAzureCloud(w outside.World) (azureCloud, error) {
 	const authorityVariable = "AZURE_AUTHORITY_HOST"
-	authority := strings.TrimRight(os.Getenv(authorityVariable), "/")
+	authority := strings.TrimRight(w.Setting(authorityVariable), "/")
 	if u, err := url.Parse(authority); err == nil && u.Scheme == "" && authority != "" {
 		authority = "https://" + authority // as Azure's libraries for other languages have it
 	}
 	if u, err := url.Parse(authority); authority != "" && (err != nil || u.Scheme != "https" || u.Host == "") {
 		return azureCloud{}, fatal("write it like https://login.microsoftonline.us", "%s is not an https:// URL", authorityVariable)
 	}
-	name, source := firstVariable("AZURE_ENVIRONMENT", "ARM_ENVIRONMENT", "AZURE_CLOUD_NAME")
-	if path := filepath.Join(azDir(), "config"); name == "" && authority == "" {
-		settings, _ := readStart(path, maxToolFile) // most have none
+	name, source := firstVariable(w, "AZURE_ENVIRONMENT", "ARM_ENVIRONMENT", "AZURE_CLOUD_NAME")
+	if path := filepath.Join(azDir(w), "config"); w.IsComputer() && name == "" && authority == "" {
+		settings, _ := w.ReadStart(path, maxToolFile) // most have none
 		if match := azCloudName.FindSubmatch(settings); match != nil {
 			name, source = string(match[1]), path
 		}
@@ -68,15 +69,14 @@ func findAzureCloud() (azureCloud, error) {
 }
 
 // azDir is where az keeps its settings and logins.
-func azDir() string {
-	home, _ := os.UserHomeDir() // with none, nothing is found there
-	return cmp.Or(os.Getenv("AZURE_CONFIG_DIR"), filepath.Join(cmp.Or(home, "~"), ".azure"))
+func azDir(w outside.World) string {
+	return cmp.Or(w.Setting("AZURE_CONFIG_DIR"), filepath.Join(cmp.Or(w.Home(), "~"), ".azure"))
 }
 
 // firstVariable returns the first that is set, and its name.
-func firstVariable(names ...string) (value, name string) {
+func firstVariable(w outside.World, names ...string) (value, name string) {
 	for _, name := range names {
-		if value := os.Getenv(name); value != "" {
+		if value := w.Setting(name); value != "" {
 			return value, name
 		}
 	}

@@ -3,7 +3,6 @@ package credential
 import (
 	"cmp"
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // azureMetadataSwitch must be "true" for a managed identity to be asked for.
@@ -35,14 +35,19 @@ var azureVariables = []struct{ prefix, tokenFile, token string }{
 
 // findAzureSource does without the library's own chain, which probes the metadata service.
 func findAzureSource(declared abi.Credential, options Options) (*azureSource, error) {
+	w := options.World
+	// The library reads these by itself. They lead a login elsewhere, and can make it ask the metadata service.
+	if _, name := firstVariable(outside.Computer(), "AZURE_REGIONAL_AUTHORITY_NAME", "MSAL_FORCE_REGION"); name != "" && !w.IsComputer() {
+		return nil, refuseLogin(w, "", "the controller's own environment has "+name+", which would steer this cluster's login", "ask its administrator to unset that")
+	}
 	for _, family := range azureVariables {
 		secret, certificate := family.prefix+"CLIENT_SECRET", family.prefix+"CLIENT_CERTIFICATE_PATH"
-		value, name := firstVariable(secret, certificate, family.tokenFile, family.token)
+		value, name := firstVariable(w, secret, certificate, family.tokenFile, family.token)
 		if name == "" {
 			continue
 		}
 		tenant, client := family.prefix+"TENANT_ID", family.prefix+"CLIENT_ID"
-		s := &azureSource{name: name, mend: "check " + tenant + ", " + client + " and " + name, tenant: os.Getenv(tenant), client: os.Getenv(client)}
+		s := &azureSource{name: name, mend: "check " + tenant + ", " + client + " and " + name, tenant: w.Setting(tenant), client: w.Setting(client)}
 		if s.tenant == "" || s.client == "" {
 			return nil, fatal("set both, or unset "+name, "%s needs %s and %s", name, tenant, client)
 		}
@@ -52,18 +57,24 @@ func findAzureSource(declared abi.Credential, options Options) (*azureSource, er
 		case certificate:
 			return s, s.useCertificate(value, family.prefix+"CLIENT_CERTIFICATE_PASSWORD", options)
 		case family.tokenFile:
-			s.useAssertion(func() ([]byte, error) { return readStart(value, maxToolFile) }, options)
+			s.useAssertion(func() ([]byte, error) { return w.ReadStart(value, maxToolFile) }, options)
 		default:
 			s.useAssertion(func() ([]byte, error) { return []byte(value), nil }, options)
 		}
 		return s, nil
 	}
-	tenant, _ := firstVariable("AZURE_TENANT_ID", "ARM_TENANT_ID")
-	if strings.EqualFold(os.Getenv(azureMetadataSwitch), "true") {
-		return managedIdentity(tenant), nil
+	tenant, _ := firstVariable(w, "AZURE_TENANT_ID", "ARM_TENANT_ID")
+	const principal = "put AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET in the cluster's Secret"
+	switch managed := strings.EqualFold(w.Setting(azureMetadataSwitch), "true"); {
+	case managed && w.IsComputer():
+		return managedIdentity(w, tenant), nil
+	case managed:
+		return nil, refuseLogin(w, azureMetadataSwitch, "a managed identity would be the controller's own", principal)
+	case !w.IsComputer():
+		return nil, fatal(principal, "no Azure credentials were found")
 	}
-	tried := filepath.Join(azDir(), "azureProfile.json")
-	if _, err := os.Stat(tried); err == nil {
+	tried := filepath.Join(azDir(w), "azureProfile.json")
+	if w.Has(tried) {
 		if _, err := exec.LookPath("az"); err == nil {
 			return azProgram(tenant, options.Profile), nil
 		}
@@ -82,16 +93,17 @@ func (s *azureSource) useSecret(secret string, options Options) {
 }
 
 func (s *azureSource) useCertificate(path, passwordVariable string, options Options) error {
-	content, err := readStart(path, maxCAFile)
+	w := options.World
+	content, err := w.ReadStart(path, maxCAFile)
 	if err != nil {
-		return fatal("correct "+s.name, "reading the client certificate: %v", err)
+		return unreadable(err, "the client certificate", "correct "+s.name)
 	}
-	options.Hide(os.Getenv(passwordVariable))
-	chain, key, err := azidentity.ParseCertificates(content, []byte(os.Getenv(passwordVariable)))
+	options.Hide(w.Setting(passwordVariable))
+	chain, key, err := azidentity.ParseCertificates(content, []byte(w.Setting(passwordVariable)))
 	if err != nil {
 		return fatal("give a certificate and its RSA key as PEM with no password, or as PKCS #12 with "+passwordVariable, "reading %s: %v", path, err)
 	}
-	whole := os.Getenv("AZURE_CLIENT_SEND_CERTIFICATE_CHAIN")
+	whole := w.Setting("AZURE_CLIENT_SEND_CERTIFICATE_CHAIN")
 	s.open = func(o azcore.ClientOptions) (azcore.TokenCredential, error) {
 		return azidentity.NewClientCertificateCredential(s.tenant, s.client, chain, key, &azidentity.ClientCertificateCredentialOptions{
 			ClientOptions: o, DisableInstanceDiscovery: true, SendCertificateChain: whole == "1" || strings.EqualFold(whole, "true"),
@@ -114,12 +126,12 @@ func (s *azureSource) useAssertion(read func() ([]byte, error), options Options)
 	}
 }
 
-func managedIdentity(tenant string) *azureSource {
+func managedIdentity(w outside.World, tenant string) *azureSource {
 	return &azureSource{
 		name: "a managed identity", mend: "give this machine one, name it in AZURE_CLIENT_ID if it has several, or unset " + azureMetadataSwitch, tenant: tenant,
 		open: func(o azcore.ClientOptions) (azcore.TokenCredential, error) {
 			options := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: o}
-			if client, _ := firstVariable("AZURE_CLIENT_ID", "ARM_CLIENT_ID"); client != "" {
+			if client, _ := firstVariable(w, "AZURE_CLIENT_ID", "ARM_CLIENT_ID"); client != "" {
 				options.ID = azidentity.ClientID(client)
 			}
 			return azidentity.NewManagedIdentityCredential(options)

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // entraMock is Entra ID and a managed identity's endpoint, on loopback.
@@ -90,7 +91,7 @@ func (m *entraMock) serve(w http.ResponseWriter, r *http.Request) {
 
 func (m *entraMock) credential(profile string) Credential {
 	found := func(secrets ...string) { m.locked(func() { m.secrets = append(m.secrets, secrets...) }) }
-	return New(abi.Credential{Name: "azure", Scheme: abi.SchemeAzure}, Options{Profile: profile, Found: found, Hide: found, Client: func(*tls.Config) *http.Client {
+	return New(abi.Credential{Name: "azure", Scheme: abi.SchemeAzure}, Options{World: outside.Computer(), Profile: profile, Found: found, Hide: found, Client: func(*tls.Config) *http.Client {
 		return &http.Client{Transport: onlyTo{m.Server}}
 	}})
 }
@@ -256,7 +257,7 @@ func TestAzureClouds(t *testing.T) {
 		newEntraMock(t)
 		setAll(t, "AZURE_AUTHORITY_HOST", "", c.variable, c.value)
 		putFile(t, os.Getenv("AZURE_CONFIG_DIR"), "config", c.settings)
-		found, err := findAzureCloud() // which sends nothing
+		found, err := findAzureCloud(outside.Computer()) // which sends nothing
 		if got := fmt.Sprintln(found.name, found.authority, found.manager, err); !strings.Contains(got, c.want) {
 			t.Errorf("%s=%s gives %s", c.variable, c.value, got)
 		}

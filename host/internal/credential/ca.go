@@ -5,27 +5,32 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const maxCAFile = 1 << 20
 
 // privateCA is the [Router] of a credential that knows no more than [abi.Credential.CAKey].
-type privateCA struct{ file, key string }
+type privateCA struct {
+	world     outside.World
+	file, key string
+}
 
 func (p privateCA) Route(context.Context, []string) (Route, error) {
 	if p.file == "" {
 		return Route{}, nil
 	}
-	_, roots, err := readCA(p.file, "cloud."+p.key)
+	_, roots, err := readCA(p.world, p.file, "cloud."+p.key)
 	return Route{TLS: &tls.Config{RootCAs: roots}}, err
 }
 
 // readCA returns a file's certificates, also as PEM with nothing else in it, such as
 // a key that the file holds too. setting is where the user named the file.
-func readCA(path, setting string) (text string, roots *x509.CertPool, err error) {
-	rest, err := readStart(path, maxCAFile)
+func readCA(w outside.World, path, setting string) (text string, roots *x509.CertPool, err error) {
+	rest, err := w.ReadStart(path, maxCAFile)
 	if err != nil {
-		return "", nil, fatal("correct "+setting, "reading the CA: %v", err)
+		return "", nil, unreadable(err, "the CA", "correct "+setting)
 	}
 	var certificates []byte
 	for {

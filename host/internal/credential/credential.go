@@ -12,6 +12,7 @@ import (
 	"net/url"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // Credential is safe for concurrent use.
@@ -61,6 +62,8 @@ type Throttler interface {
 
 // Options are what a credential needs besides its declaration.
 type Options struct {
+	// World has the variables and the files.
+	World outside.World
 	// File and CAFile are the paths that the user gave for [abi.Credential.FileKey]
 	// and [abi.Credential.CAKey], and Profile is the value of its ProfileKey, if any.
 	File, CAFile, Profile string

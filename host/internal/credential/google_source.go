@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const (
@@ -56,47 +56,55 @@ type googleFile struct {
 // findGoogleSource looks where application default credentials are, in their order. The
 // library's own search cannot be kept from probing the metadata server.
 func findGoogleSource(declared abi.Credential, options Options) (*googleSource, error) {
+	w := options.World
 	if options.File != "" {
 		return readGoogleSource(options.File, "correct cloud."+declared.FileKey, options)
 	}
-	if path := os.Getenv(googleFileVariable); path != "" {
+	if path := w.Setting(googleFileVariable); path != "" {
 		return readGoogleSource(path, "correct "+googleFileVariable, options)
+	}
+	const keyFile = "put a service account's key file in the cluster's Secret, and the name of its key in " + googleFileVariable
+	metadata := strings.EqualFold(w.Setting(googleMetadataSwitch), "true")
+	if !w.IsComputer() && metadata {
+		return nil, refuseLogin(w, googleMetadataSwitch, "the metadata server's account would be the controller's own", keyFile)
+	} else if !w.IsComputer() {
+		return nil, fatal(keyFile, "no Google credentials were found")
 	}
 	tried := []string{"the variable " + googleFileVariable}
 	if declared.FileKey != "" {
 		tried = slices.Insert(tried, 0, "cloud."+declared.FileKey+" in the cluster file")
 	}
-	if dir := gcloudDir(); dir != "" {
+	if dir := gcloudDir(w); dir != "" {
 		path := filepath.Join(dir, "application_default_credentials.json")
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := w.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			return readGoogleSource(path, gcloudLogin, options)
 		}
 		tried = append(tried, path)
 	}
-	if strings.EqualFold(os.Getenv(googleMetadataSwitch), "true") {
+	if metadata {
 		return &googleSource{name: "the metadata server", mend: "give this machine a service account, or unset " + googleMetadataSwitch}, nil
 	}
 	return nil, fatal(cmp.Or(declared.Help, gcloudLogin), "no Google credentials were found (tried %s, but not the metadata server, which needs %s=true)",
 		strings.Join(tried, ", "), googleMetadataSwitch)
 }
 
-func gcloudDir() string {
-	if dir := os.Getenv("CLOUDSDK_CONFIG"); dir != "" {
+func gcloudDir(w outside.World) string {
+	if dir := w.Setting("CLOUDSDK_CONFIG"); dir != "" {
 		return dir
 	}
-	if dir := os.Getenv("APPDATA"); dir != "" && runtime.GOOS == "windows" {
+	if dir := w.Setting("APPDATA"); dir != "" && runtime.GOOS == "windows" {
 		return filepath.Join(dir, "gcloud")
 	}
-	if home, err := os.UserHomeDir(); err == nil {
+	if home := w.Home(); home != "" {
 		return filepath.Join(home, ".config", "gcloud")
 	}
 	return ""
 }
 
 func readGoogleSource(path, mend string, options Options) (*googleSource, error) {
-	content, err := readStart(path, maxGoogleFile)
+	content, err := options.World.ReadStart(path, maxGoogleFile)
 	if err != nil {
-		return nil, fatal(mend, "reading the Google credentials: %v", err)
+		return nil, unreadable(err, "the Google credentials", mend)
 	}
 	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	var file googleFile
@@ -107,6 +115,10 @@ func readGoogleSource(path, mend string, options Options) (*googleSource, error)
 	// Never the account's address: it would be masked in an IAM policy that a plugin writes back.
 	for each := &file; each != nil; each = each.Source {
 		options.Found(each.PrivateKey, each.RefreshToken, each.ClientSecret)
+		if each.Kind == google.ExternalAccount && !options.World.IsComputer() {
+			return nil, refuseLogin(options.World, path, "an external account's credential_source would be a file, a program or an identity of the controller's",
+				"use a service account's key file")
+		}
 	}
 	source := &googleSource{name: path, mend: gcloudLogin + " again", json: content, kind: file.Kind, quotaProject: file.QuotaProject}
 	switch file.Kind {
@@ -115,7 +127,7 @@ func readGoogleSource(path, mend string, options Options) (*googleSource, error)
 	case google.ExternalAccount:
 		source.mend = "check the file's credential_source, and the workload identity pool that it names"
 	}
-	source.quotaProject = cmp.Or(os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), source.quotaProject)
+	source.quotaProject = cmp.Or(options.World.Setting("GOOGLE_CLOUD_QUOTA_PROJECT"), source.quotaProject)
 	return source, nil
 }
 

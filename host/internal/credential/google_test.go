@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // googleMock is Google's token services and the metadata server, on loopback.
@@ -135,6 +136,7 @@ func (m *googleMock) write(path string, content any) string {
 
 func (m *googleMock) credential(file string) Credential {
 	return New(abi.Credential{Name: "google", Scheme: abi.SchemeGoogle, FileKey: "credentials_file"}, Options{
+		World:  outside.Computer(),
 		File:   file,
 		Client: func(*tls.Config) *http.Client { return m.Client() },
 		Found:  func(secrets ...string) { m.locked(func() { m.secrets = append(m.secrets, secrets...) }) },

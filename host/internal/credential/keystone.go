@@ -84,7 +84,9 @@ func (s *keystoneSettings) explain(err error) *abi.Error {
 		error
 		Timeout() bool
 	}](err)
-	switch status := refusal.Actual; {
+	switch status, closed := refusal.Actual, Refusal(err); {
+	case closed != nil:
+		cause, failure.Mend = closed.Message, closed.Mend
 	case untrusted:
 		failure.Mend = "if the cloud has a CA of its own, name its certificate with cacert in clouds.yaml, or in OS_CACERT"
 	case unreached:

@@ -1,21 +1,21 @@
 package credential
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const maxCloudsFile = 1 << 20
@@ -33,16 +33,17 @@ type keystoneSettings struct {
 }
 
 func findKeystoneSettings(declared abi.Credential, options Options) (*keystoneSettings, error) {
+	w := options.World
 	help := cmp.Or(declared.Help, "source the project's openrc file, or set OS_CLOUD")
-	name, source := cmp.Or(options.Profile, os.Getenv("OS_CLOUD")), "the OS_ variables"
-	var entry []clouds.ParseOption
+	name, source := cmp.Or(options.Profile, w.Setting("OS_CLOUD")), "the OS_ variables"
+	var entry keystoneEntry
 	var caFile string
 	var err error
 	switch {
 	case name != "":
-		entry, caFile, source, err = fromCloudsFile(name)
-	case os.Getenv("OS_AUTH_URL") != "":
-		entry = fromVariables()
+		entry, caFile, source, err = fromCloudsFile(w, name)
+	case w.Setting("OS_AUTH_URL") != "":
+		entry = fromVariables(w)
 	default:
 		err = fatal(help, "no login was found (tried OS_CLOUD, and OS_AUTH_URL with OS_APPLICATION_CREDENTIAL_SECRET or OS_PASSWORD)")
 	}
@@ -50,16 +51,18 @@ func findKeystoneSettings(declared abi.Credential, options Options) (*keystoneSe
 		return nil, err
 	}
 	s := &keystoneSettings{source: source}
-	if caFile = cmp.Or(options.CAFile, os.Getenv("OS_CACERT"), caFile); caFile != "" {
-		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(caFile, "~/") {
+	if caFile = cmp.Or(options.CAFile, w.Setting("OS_CACERT"), caFile); caFile != "" {
+		if home := w.Home(); home != "" && strings.HasPrefix(caFile, "~/") {
 			caFile = filepath.Join(home, caFile[2:])
 		}
-		if s.ca, _, err = readCA(caFile, "the setting that gives this path"); err != nil {
+		if s.ca, _, err = readCA(w, caFile, "the setting that gives this path"); err != nil {
 			return nil, err
 		}
 	}
-	auth, place, secure, err := clouds.Parse(append(entry, clouds.WithCACertPath(caFile))...)
+	auth, place, secure, err := entry.parse(w, caFile)
 	switch {
+	case outside.Refused(err):
+		return nil, unreadable(err, source, "")
 	case err != nil:
 		return nil, fatal("correct that", "reading %s: %s", source, withoutValues(err))
 	case secure.InsecureSkipVerify:
@@ -72,7 +75,7 @@ func findKeystoneSettings(declared abi.Credential, options Options) (*keystoneSe
 	s.auth, s.region, s.visibility = auth, cmp.Or(options.Region, place.Region), string(place.Availability)
 	// The clouds.yaml that a dashboard hands out has no password.
 	if auth.Password+auth.ApplicationCredentialSecret+auth.TokenID == "" {
-		s.auth.Password = os.Getenv("OS_PASSWORD")
+		s.auth.Password = w.Setting("OS_PASSWORD")
 	}
 	for _, secret := range []string{s.auth.Password, auth.ApplicationCredentialSecret} {
 		if secret != "" {
@@ -118,7 +121,7 @@ func (s *keystoneSettings) tidy(help string) error {
 
 // fromVariables puts an openrc file's variables in the form of clouds.yaml.
 // gophercloud's own reader of them knows neither the user's domain nor the project's.
-func fromVariables() []clouds.ParseOption {
+func fromVariables(w outside.World) keystoneEntry {
 	auth := map[string]string{}
 	for _, key := range []string{
 		"auth_url", "username", "user_id", "password", "token", "project_id", "project_name", "domain_id", "domain_name",
@@ -126,31 +129,33 @@ func fromVariables() []clouds.ParseOption {
 		"application_credential_id", "application_credential_name", "application_credential_secret",
 	} {
 		variable := "OS_" + strings.ToUpper(key)
-		auth[key] = os.Getenv(variable)
+		auth[key] = w.Setting(variable)
 		if key == "project_id" || key == "project_name" {
-			auth[key] = cmp.Or(auth[key], os.Getenv(strings.Replace(variable, "PROJECT", "TENANT", 1)))
+			auth[key] = cmp.Or(auth[key], w.Setting(strings.Replace(variable, "PROJECT", "TENANT", 1)))
 		}
 	}
 	text, _ := yaml.Marshal(map[string]map[string]map[string]map[string]string{"clouds": {"variables": {"auth": auth}}}) // strings cannot fail
-	return []clouds.ParseOption{clouds.WithCloudName("variables"), clouds.WithCloudsYAML(bytes.NewReader(text))}
+	return keystoneEntry{name: "variables", clouds: text}
 }
 
 // fromCloudsFile finds the files by itself, since gophercloud tells neither which
 // it read nor where the CA is.
-func fromCloudsFile(name string) (entry []clouds.ParseOption, caFile, source string, err error) {
-	home, _ := os.UserHomeDir() // with none, that place is not found
-	folders := []string{"", cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")) + "/openstack/", "/etc/openstack/"}
+func fromCloudsFile(w outside.World, name string) (entry keystoneEntry, caFile, source string, err error) {
+	folders := []string{""}
+	if w.IsComputer() {
+		folders = append(folders, cmp.Or(w.Setting("XDG_CONFIG_HOME"), filepath.Join(w.Home(), ".config"))+"/openstack/", "/etc/openstack/")
+	}
 	var places [2][]string
 	for _, folder := range folders {
 		places[0], places[1] = append(places[0], folder+"clouds.yaml"), append(places[1], folder+"secure.yaml")
 	}
-	if path := os.Getenv("OS_CLIENT_CONFIG_FILE"); path != "" {
+	if path := w.Setting("OS_CLIENT_CONFIG_FILE"); path != "" {
 		places = [2][]string{{path}, append([]string{filepath.Join(filepath.Dir(path), "secure.yaml")}, places[1]...)}
 	}
-	entry = []clouds.ParseOption{clouds.WithCloudName(name)}
+	entry.name = name
 	hasAuth := false
 	for i, paths := range places {
-		path, text, err := readFirst(paths)
+		path, text, err := readFirst(w, paths)
 		var file struct {
 			Clouds map[string]struct {
 				Auth   *struct{}
@@ -162,29 +167,31 @@ func fromCloudsFile(name string) (entry []clouds.ParseOption, caFile, source str
 		}
 		cloud, listed := file.Clouds[name]
 		switch {
+		case outside.Refused(err):
+			return entry, "", "", unreadable(err, "clouds.yaml", "")
 		case err != nil:
-			return nil, "", "", fatal("correct that file", "reading %s: %s", path, withoutValues(err))
+			return entry, "", "", fatal("correct that file", "reading %s: %s", path, withoutValues(err))
 		case i == 0 && path == "":
-			return nil, "", "", fatal("put one there, or name it in OS_CLIENT_CONFIG_FILE", "the cloud %q needs a clouds.yaml (tried %s)", name, strings.Join(paths, ", "))
+			return entry, "", "", fatal("put one there, or name it in OS_CLIENT_CONFIG_FILE", "the cloud %q needs a clouds.yaml (tried %s)", name, strings.Join(paths, ", "))
 		case i == 0 && !listed:
-			return nil, "", "", fatal("name one of its entries", "%s has no cloud %q", path, name)
+			return entry, "", "", fatal("name one of its entries", "%s has no cloud %q", path, name)
 		case i == 0:
-			entry, source = append(entry, clouds.WithCloudsYAML(bytes.NewReader(text))), fmt.Sprintf("the cloud %q of %s", name, path)
+			entry.clouds, source = text, fmt.Sprintf("the cloud %q of %s", name, path)
 		case listed:
-			entry = append(entry, clouds.WithSecureYAML(bytes.NewReader(text)))
+			entry.secure = text
 		}
 		hasAuth, caFile = hasAuth || cloud.Auth != nil, cmp.Or(cloud.CACert, caFile)
 	}
 	if !hasAuth {
-		return nil, "", "", fatal("add one, with auth_url and a login", "%s has no auth section", source)
+		return entry, "", "", fatal("add one, with auth_url and a login", "%s has no auth section", source)
 	}
 	return entry, caFile, source, nil
 }
 
 // readFirst returns no path if none of the files exists.
-func readFirst(paths []string) (path string, text []byte, err error) {
+func readFirst(w outside.World, paths []string) (path string, text []byte, err error) {
 	for _, path := range paths {
-		if text, err := readStart(path, maxCloudsFile); !os.IsNotExist(err) {
+		if text, err := w.ReadStart(path, maxCloudsFile); !errors.Is(err, fs.ErrNotExist) {
 			return path, text, err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/internal/openstacksim"
 )
 
@@ -76,6 +77,7 @@ func (k *keystoneTrial) set(settings ...string) {
 }
 
 func (k *keystoneTrial) credential(options Options) *keystone {
+	options.World = outside.Computer()
 	options.Found = func(secrets ...string) { k.secrets = append(k.secrets, secrets...) }
 	options.Chosen = func(password string) { options.Found(password) }
 	options.Client = func(secure *tls.Config) *http.Client {

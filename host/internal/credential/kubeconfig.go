@@ -156,5 +156,5 @@ func (k *kubeconfig) Part(_ context.Context, part abi.SecretPart) (string, error
 	case part == abi.PartServer:
 		return c.rest.Host, nil
 	}
-	return c.selfContained(k.options.Hide)
+	return c.selfContained(k.options.World, k.options.Hide)
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // kubevirtVariable holds a path or, as machine-controller's users have it, the kubeconfig itself.
@@ -41,7 +41,7 @@ func (c *kubeContext) faulty(err error) error {
 }
 
 func findKubeContext(declared abi.Credential, options Options) (*kubeContext, error) {
-	file, source, err := loadKubeconfig(declared, options.File)
+	file, source, err := loadKubeconfig(options.World, declared, options.File)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +57,11 @@ func findKubeContext(declared abi.Credential, options Options) (*kubeContext, er
 	c := &kubeContext{source: fmt.Sprintf("the context %q of %s", name, source), namespace: file.Contexts[name].Namespace, file: file}
 	if err := clientcmdapi.MinifyConfig(file); err != nil {
 		return nil, c.faulty(err)
+	}
+	if !options.World.IsComputer() {
+		if err := c.confine(options.World); err != nil {
+			return nil, err
+		}
 	}
 	for _, user := range file.AuthInfos {
 		options.Found(user.Token)
@@ -78,14 +83,20 @@ func findKubeContext(declared abi.Credential, options Options) (*kubeContext, er
 	return c, c.faulty(err)
 }
 
-func loadKubeconfig(declared abi.Credential, path string) (file *clientcmdapi.Config, source string, err error) {
+func loadKubeconfig(w outside.World, declared abi.Credential, path string) (file *clientcmdapi.Config, source string, err error) {
+	if !w.IsComputer() {
+		return loadConfinedKubeconfig(w, declared, path)
+	}
+	isFile := func(path string) bool {
+		_, err := w.Stat(path)
+		return err == nil || errors.Is(err, fs.ErrPermission)
+	}
 	paths, setting := []string{path}, "cloud."+declared.FileKey
 	if path == "" {
 		var value string
-		switch value, setting = firstVariable(kubevirtVariable, clientcmd.RecommendedConfigPathEnvVar); {
+		switch value, setting = firstVariable(w, kubevirtVariable, clientcmd.RecommendedConfigPathEnvVar); {
 		case value == "":
-			home, _ := os.UserHomeDir() // with none, nothing is found there
-			paths = []string{filepath.Join(cmp.Or(home, "~"), ".kube", "config")}
+			paths = []string{filepath.Join(cmp.Or(w.Home(), "~"), ".kube", "config")}
 		case setting != kubevirtVariable:
 			paths = filepath.SplitList(value)
 		case isFile(value):
@@ -110,11 +121,6 @@ func loadKubeconfig(declared abi.Credential, path string) (file *clientcmdapi.Co
 	return file, source, nil
 }
 
-func isFile(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil || errors.Is(err, fs.ErrPermission)
-}
-
 func kubeconfigIn(value string) (*clientcmdapi.Config, string, error) {
 	content, err := base64.StdEncoding.DecodeString(value)
 	if err != nil {
@@ -128,7 +134,7 @@ func kubeconfigIn(value string) (*clientcmdapi.Config, string, error) {
 }
 
 // selfContained is [abi.PartKubeconfig].
-func (c *kubeContext) selfContained(hide func(...string)) (string, error) {
+func (c *kubeContext) selfContained(w outside.World, hide func(...string)) (string, error) {
 	const mend = "use a kubeconfig that holds a service account's token or a client certificate"
 	file := c.file.DeepCopy()
 	if err := clientcmdapi.FlattenConfig(file); err != nil {
@@ -136,7 +142,7 @@ func (c *kubeContext) selfContained(hide func(...string)) (string, error) {
 	}
 	for _, user := range file.AuthInfos {
 		if user.TokenFile != "" {
-			token, err := readStart(user.TokenFile, maxToken)
+			token, err := w.ReadStart(user.TokenFile, maxToken)
 			if err != nil {
 				return "", c.faulty(err)
 			}

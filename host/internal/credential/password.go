@@ -12,6 +12,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // account is a user and a password, or a client's ID and secret.
@@ -28,18 +29,18 @@ func (u userPassword) basic() string {
 	return base64.StdEncoding.EncodeToString([]byte(u.user + ":" + u.password))
 }
 
-func findUser(declared abi.Credential) (string, error) {
-	user, _, err := findSecret(abi.Credential{Env: declared.UserEnv, Help: declared.Help}, "", "user")
+func findUser(w outside.World, declared abi.Credential) (string, error) {
+	user, _, err := findSecret(w, abi.Credential{Env: declared.UserEnv, Help: declared.Help}, "", "user")
 	return strings.TrimSpace(user), err
 }
 
 func newAccount(declared abi.Credential, options Options) account {
-	return account{privateCA{options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (found userPassword, err error) {
-		user, err := findUser(declared)
+	return account{privateCA{options.World, options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (found userPassword, err error) {
+		user, err := findUser(options.World, declared)
 		if err != nil {
 			return found, err
 		}
-		text, source, err := findSecret(declared, options.File, "password")
+		text, source, err := findSecret(options.World, declared, options.File, "password")
 		if err != nil {
 			return found, err
 		}

@@ -40,15 +40,15 @@ type signingKey struct {
 }
 
 func newSigner(declared abi.Credential, options Options) Credential {
-	return &signer{privateCA{options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (key signingKey, err error) {
+	return &signer{privateCA{options.World, options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (key signingKey, err error) {
 		if declared.Signatures[0].Algorithm != abi.RSASHA256 {
 			key.userPassword, err = newAccount(declared, options).find()
 			return key, err
 		}
-		if key.user, err = findUser(declared); err != nil {
+		if key.user, err = findUser(options.World, declared); err != nil {
 			return key, err
 		}
-		text, source, err := findSecret(declared, options.File, "private key")
+		text, source, err := findSecret(options.World, declared, options.File, "private key")
 		if err != nil {
 			return key, err
 		}

@@ -3,13 +3,12 @@ package credential
 import (
 	"cmp"
 	"context"
-	"io"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const maxToken = 16 << 10
@@ -25,8 +24,8 @@ func newToken(declared abi.Credential, options Options) Credential {
 	if declared.Scheme == abi.SchemeBearer {
 		declared.Header, declared.Prefix = "Authorization", "Bearer "
 	}
-	return &staticToken{privateCA{options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (string, error) {
-		text, source, err := findSecret(declared, options.File, "token")
+	return &staticToken{privateCA{options.World, options.CAFile, declared.CAKey}, declared, sync.OnceValues(func() (string, error) {
+		text, source, err := findSecret(options.World, declared, options.File, "token")
 		if err != nil {
 			return "", err
 		}
@@ -43,11 +42,11 @@ func newToken(declared abi.Credential, options Options) Credential {
 }
 
 // findSecret looks wherever a declaration says. what names the secret in errors.
-func findSecret(declared abi.Credential, path, what string) (text, source string, err error) {
+func findSecret(w outside.World, declared abi.Credential, path, what string) (text, source string, err error) {
 	if path != "" {
-		content, err := readStart(path, maxToken+1)
+		content, err := w.ReadStart(path, maxToken+1)
 		if err != nil {
-			return "", "", fatal("correct cloud."+declared.FileKey, "reading the %s: %v", what, err)
+			return "", "", unreadable(err, "the "+what, "correct cloud."+declared.FileKey)
 		}
 		return string(content), path, nil
 	}
@@ -56,10 +55,13 @@ func findSecret(declared abi.Credential, path, what string) (text, source string
 		tried = append(tried, "cloud."+declared.FileKey+" in the cluster file")
 	}
 	for _, name := range declared.Env {
-		if text := os.Getenv(name); text != "" {
+		if text := w.Setting(name); text != "" {
 			return text, name, nil
 		}
 		tried = append(tried, "the variable "+name)
+	}
+	if !w.IsComputer() {
+		return "", "", fatal("add it to the cluster's Secret, whose keys are its variables", "no %s was found (tried %s)", what, strings.Join(tried, " and "))
 	}
 	if declared.Tool != "" {
 		text, source, err := findInTool(declared.Tool)
@@ -69,15 +71,6 @@ func findSecret(declared abi.Credential, path, what string) (text, source string
 		tried = append(tried, source)
 	}
 	return "", "", fatal(cmp.Or(declared.Help, "set one"), "no %s was found (tried %s)", what, strings.Join(tried, " and "))
-}
-
-func readStart(path string, most int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, most))
 }
 
 func (t *staticToken) Find(context.Context) error {

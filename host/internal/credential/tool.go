@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const maxToolFile = 1 << 20
@@ -45,21 +46,21 @@ var tools = map[abi.Tool]tool{
 	},
 }
 
-// findInTool returns no token and no error if the user has not logged in with the tool.
+// findInTool returns no token and no error if the user has not logged in with the tool. It is not for a tenant.
 func findInTool(name abi.Tool) (token, source string, err error) {
-	t := tools[name]
-	path := os.Getenv(t.fileVariable)
+	t, w := tools[name], outside.Computer()
+	path := w.Getenv(t.fileVariable)
 	if folder, err := t.folder(); path == "" && err == nil {
 		path = filepath.Join(folder, filepath.FromSlash(t.file))
 	}
 	source = fmt.Sprintf("%s's %s", name, cmp.Or(path, "settings"))
-	content, err := readStart(path, maxToolFile)
+	content, err := w.ReadStart(path, maxToolFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", source, nil
 	} else if err != nil {
 		return "", "", fatal("make it readable, or give the token in another way", "reading %s's settings: %v", name, err)
 	}
-	token, context, err := t.read(content, os.Getenv(t.contextVariable))
+	token, context, err := t.read(content, w.Getenv(t.contextVariable))
 	if err != nil {
 		// The parser's message may quote a token.
 		return "", "", fatal("see what "+string(name)+" says of it, or give the token in another way", "%s is malformed", source)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 func TestATokenFromTheCloudsOwnTool(t *testing.T) {
@@ -46,7 +47,7 @@ func TestATokenFromTheCloudsOwnTool(t *testing.T) {
 		}
 		var found []string
 		declared := abi.Credential{Scheme: abi.SchemeBearer, Env: []string{"ACME_TOKEN"}, Tool: c.tool}
-		got, err := New(declared, Options{Found: func(secrets ...string) { found = secrets }}).Part(t.Context(), abi.PartToken)
+		got, err := New(declared, Options{World: outside.Computer(), Found: func(secrets ...string) { found = secrets }}).Part(t.Context(), abi.PartToken)
 		if err == nil && (got != c.want || len(found) != 1 || found[0] != got) ||
 			err != nil && (!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "of-")) {
 			t.Errorf("%+v gave %q, %v", c, got, err)

@@ -89,7 +89,9 @@ func (v *vcenter) send(ctx context.Context, method, path string, header http.Hea
 		body, err = io.ReadAll(io.LimitReader(resp.Body, maxLoginReply))
 		_ = resp.Body.Close() // it has been read
 	}
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	if closed := Refusal(err); closed != nil {
+		return nil, v.failure(closed.Mend, "%s", closed.Message)
+	} else if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, v.failure("name the vCenter's CA in GOVC_TLS_CA_CERTS, or its thumbprint in GOVC_TLS_KNOWN_HOSTS", "%v", untrusted)
 	} else if err != nil {
 		return nil, v.passing("check the vCenter's address", "%v", err)

@@ -10,13 +10,13 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // vsphereSettings say where and how the user logs in.
@@ -60,7 +60,7 @@ func portOf(u *url.URL) string {
 }
 
 func (s *vsphereSettings) findServer(declared abi.Credential, options Options) (err error) {
-	text, variable := firstVariable("GOVC_URL", "VSPHERE_SERVER")
+	text, variable := firstVariable(options.World, "GOVC_URL", "VSPHERE_SERVER")
 	if text != "" {
 		if s.server, err = parseVCenter(text, variable); err != nil {
 			return err
@@ -101,13 +101,13 @@ func keyTried(key string) string {
 }
 
 func (s *vsphereSettings) findAccount(declared abi.Credential, options Options) error {
-	user, err := govcValue("GOVC_USERNAME", "VSPHERE_USER", "VSPHERE_USERNAME")
+	user, err := govcValue(options.World, "GOVC_USERNAME", "VSPHERE_USER", "VSPHERE_USERNAME")
 	if err != nil {
 		return err
 	}
-	password, err := govcValue("GOVC_PASSWORD", "VSPHERE_PASSWORD")
+	password, err := govcValue(options.World, "GOVC_PASSWORD", "VSPHERE_PASSWORD")
 	if options.File != "" {
-		password, _, err = findSecret(declared, options.File, "password")
+		password, _, err = findSecret(options.World, declared, options.File, "password")
 		password = strings.TrimRight(strings.TrimPrefix(password, "\ufeff"), "\r\n")
 	}
 	if err != nil {
@@ -132,12 +132,12 @@ func (s *vsphereSettings) findAccount(declared abi.Credential, options Options) 
 }
 
 // govcValue returns the first variable that is set. As for govc, one of its own may name a file that holds the value.
-func govcValue(names ...string) (string, error) {
-	value, name := firstVariable(names...)
-	if !strings.HasPrefix(name, "GOVC_") {
+func govcValue(w outside.World, names ...string) (string, error) {
+	value, name := firstVariable(w, names...)
+	if !strings.HasPrefix(name, "GOVC_") || !w.IsComputer() && !w.Has(value) {
 		return value, nil
 	}
-	content, err := readStart(value, maxToken+1)
+	content, err := w.ReadStart(value, maxToken+1)
 	if errors.Is(err, fs.ErrPermission) {
 		return "", fatal("make it readable", "%s names a file that cannot be read", name)
 	} else if err == nil {
@@ -147,13 +147,13 @@ func govcValue(names ...string) (string, error) {
 }
 
 func (s *vsphereSettings) findTrust(declared abi.Credential, options Options) error {
-	files, setting := filepath.SplitList(os.Getenv("GOVC_TLS_CA_CERTS")), "GOVC_TLS_CA_CERTS"
+	files, setting := filepath.SplitList(options.World.Setting("GOVC_TLS_CA_CERTS")), "GOVC_TLS_CA_CERTS"
 	if options.CAFile != "" {
 		files, setting = []string{options.CAFile}, "cloud."+declared.CAKey
 	}
 	s.tls = new(tls.Config)
 	for _, file := range files {
-		text, _, err := readCA(file, setting)
+		text, _, err := readCA(options.World, file, setting)
 		if err != nil {
 			return err
 		}
@@ -166,15 +166,15 @@ func (s *vsphereSettings) findTrust(declared abi.Credential, options Options) er
 	if options.CAFile != "" {
 		return nil // the cluster file outranks a shell's habits
 	}
-	insecure, _ := firstVariable("GOVC_INSECURE", "VSPHERE_ALLOW_UNVERIFIED_SSL")
+	insecure, _ := firstVariable(options.World, "GOVC_INSECURE", "VSPHERE_ALLOW_UNVERIFIED_SSL")
 	if s.insecure = insecure == "1" || strings.EqualFold(insecure, "true"); s.insecure {
 		s.tls.InsecureSkipVerify = true
 		return nil
 	}
-	for _, file := range filepath.SplitList(os.Getenv("GOVC_TLS_KNOWN_HOSTS")) {
-		content, err := readStart(file, maxToolFile)
+	for _, file := range filepath.SplitList(options.World.Setting("GOVC_TLS_KNOWN_HOSTS")) {
+		content, err := options.World.ReadStart(file, maxToolFile)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fatal("correct GOVC_TLS_KNOWN_HOSTS", "reading the thumbprints: %v", err)
+			return unreadable(err, "the thumbprints", "correct GOVC_TLS_KNOWN_HOSTS")
 		}
 		for line := range strings.Lines(string(content)) {
 			if fields := strings.Fields(line); len(fields) == 2 && s.isServer(fields[0]) {

@@ -7,6 +7,8 @@ import (
 	"net"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // Gateway makes connections from a machine. They share one login, which is made
@@ -74,7 +76,9 @@ func (g *Gateway) connect(ctx context.Context) (*Conn, error) {
 	defer cancel()
 	defer context.AfterFunc(g.life, cancel)()
 	conn, err := Dial(ctx, login)
-	if err != nil {
+	if refusal, ok := errors.AsType[*outside.Refusal](err); ok {
+		return nil, refusal
+	} else if err != nil {
 		// Not wrapped: a wrong key here is not that of the machine behind it.
 		return nil, fmt.Errorf("no SSH login to %s at %s: %s", g.name, login.Address, err.Error())
 	}

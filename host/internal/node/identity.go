@@ -5,18 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 var usualKeys = []string{"id_ed25519", "id_ecdsa", "id_rsa"}
 
 // identities are the user's keys that one login offers.
 type identities struct {
+	world   outside.World
 	signers []ssh.Signer
 	// source names them in an error.
 	source string
@@ -28,13 +30,16 @@ type identities struct {
 }
 
 // findIdentities offers only the key that is named, if one is. The caller must call close.
-func findIdentities(file string) (*identities, error) {
-	keys := &identities{source: "the key " + file}
+func findIdentities(world outside.World, file string) (*identities, error) {
+	keys := &identities{world: world, source: "the key " + file}
 	var err error
-	if file != "" {
+	switch {
+	case file != "":
 		err = keys.add(file)
-	} else {
+	case world.IsComputer():
 		err = keys.addUsual()
+	default:
+		err = errors.New("there is no key to log in with; put a private key in the cluster's Secret, and its name in ssh.key")
 	}
 	if err != nil {
 		keys.close()
@@ -53,8 +58,10 @@ func (k *identities) askAgent() []ssh.Signer {
 	if k.agent != nil || k.noAgent != nil {
 		return k.held
 	}
-	socket := os.Getenv("SSH_AUTH_SOCK")
-	if socket == "" {
+	socket := k.world.Getenv("SSH_AUTH_SOCK")
+	if !k.world.IsComputer() {
+		k.noAgent = errors.New("a controller uses none")
+	} else if socket == "" {
 		k.noAgent = errors.New("SSH_AUTH_SOCK is not set")
 	} else if k.agent, k.noAgent = net.Dial("unix", socket); k.noAgent == nil {
 		k.held, k.noAgent = agent.NewClient(k.agent).Signers()
@@ -77,7 +84,7 @@ func (k *identities) addUsual() error {
 	var unusable error
 	for _, name := range usualKeys {
 		file := homeFile(name)
-		if _, err := os.Stat(file); err != nil {
+		if !k.world.Has(file) {
 			continue
 		}
 		if err := k.add(file); err != nil {
@@ -98,7 +105,7 @@ func (k *identities) addUsual() error {
 // add takes a private key, with its certificate if it has one. For a key with a
 // passphrase, or a public one, it takes ssh-agent's copy.
 func (k *identities) add(file string) error {
-	data, err := os.ReadFile(file)
+	data, err := k.world.ReadFile(file)
 	if err != nil {
 		return fmt.Errorf("its key cannot be read: %w; correct key in the cluster file", err)
 	}
@@ -108,7 +115,7 @@ func (k *identities) add(file string) error {
 			return err
 		}
 	}
-	if certificate, ok := readPublicKey(file + "-cert.pub").(*ssh.Certificate); ok {
+	if certificate, ok := k.readPublicKey(file + "-cert.pub").(*ssh.Certificate); ok {
 		if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
 			k.offer(certified)
 		}
@@ -119,14 +126,14 @@ func (k *identities) add(file string) error {
 
 func (k *identities) fromAgent(file string, unparsed error) (ssh.Signer, error) {
 	cause, private := "is a public key", strings.TrimSuffix(file, ".pub")
-	public := readPublicKey(file)
+	public := k.readPublicKey(file)
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](unparsed); ok {
 		cause, public = "has a passphrase", locked.PublicKey
 	} else if public == nil {
 		cause = fmt.Sprintf("is no private key that Slipway can use itself (%v)", unparsed)
 	}
 	if public == nil {
-		public = readPublicKey(file + ".pub")
+		public = k.readPublicKey(file + ".pub")
 	}
 	for _, held := range k.askAgent() {
 		if public != nil && sameKey(held.PublicKey(), public) {
@@ -147,8 +154,8 @@ func (k *identities) offer(signer ssh.Signer) {
 }
 
 // readPublicKey returns nil if the file holds none.
-func readPublicKey(file string) ssh.PublicKey {
-	data, _ := os.ReadFile(file)
+func (k *identities) readPublicKey(file string) ssh.PublicKey {
+	data, _ := k.world.ReadFile(file)
 	key, _, _, _, _ := ssh.ParseAuthorizedKey(data)
 	return key
 }
@@ -157,8 +164,8 @@ func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marsha
 
 // homeFile is a path in ~/.ssh, or empty if there is no home.
 func homeFile(name string) string {
-	home, err := os.UserHomeDir()
-	if err != nil {
+	home := outside.Computer().Home()
+	if home == "" {
 		return ""
 	}
 	return filepath.Join(home, ".ssh", name)

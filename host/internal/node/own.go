@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // OwnKeys says how to log in to a server of the user's, and how to know it.
@@ -42,11 +44,11 @@ func (r Refusal) Unwrap() error { return r.error }
 
 // Meet is [Dial] for a login that has Own. It also returns the server's key.
 func Meet(ctx context.Context, login Login) (*Conn, ServerKey, error) {
-	trust, err := newTrust(login.Address, *login.Own)
+	trust, err := newTrust(login.World, login.Address, *login.Own)
 	if err != nil {
 		return nil, ServerKey{}, Refusal{error: err, Untried: true}
 	}
-	keys, err := findIdentities(login.Own.KeyFile)
+	keys, err := findIdentities(login.World, login.Own.KeyFile)
 	if err != nil {
 		return nil, ServerKey{}, Refusal{error: err, Untried: true}
 	}
@@ -59,6 +61,8 @@ func Meet(ctx context.Context, login Login) (*Conn, ServerKey, error) {
 	})
 	if refusal, ok := errors.AsType[Refusal](err); ok {
 		return nil, ServerKey{}, refusal
+	} else if outside.Refused(err) {
+		return nil, ServerKey{}, Refusal{error: err, Untried: true}
 	}
 	// The library has no type for these.
 	if err != nil && (strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "authentication failures")) {

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/internal/sshsim"
 )
 
@@ -76,7 +77,7 @@ func (d *desk) startAgent(keys ...any) {
 }
 
 func (d *desk) meet() (ServerKey, error) {
-	conn, key, err := Meet(d.Context(), Login{SSH: abi.SSH{Address: d.Address().String(), User: "admin"}, Own: &d.own})
+	conn, key, err := Meet(d.Context(), Login{World: outside.Computer(), SSH: abi.SSH{Address: d.Address().String(), User: "admin"}, Own: &d.own})
 	if err == nil {
 		conn.Close()
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/node/protocol"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/pki"
 )
 
@@ -46,7 +47,8 @@ func listen(t *testing.T) net.Listener {
 func newServer(t *testing.T) *server {
 	listener, host, client := listen(t), must(pki.NewSSHKey()), must(pki.NewSSHKey())
 	s := &server{dir: t.TempDir(), logins: make(chan net.Conn, 100), login: Login{
-		SSH: abi.SSH{Address: listener.Addr().String(), User: "root"}, PrivateKey: client.Private, HostKeys: []string{host.Public},
+		World: outside.Computer(),
+		SSH:   abi.SSH{Address: listener.Addr().String(), User: "root"}, PrivateKey: client.Private, HostKeys: []string{host.Public},
 	}}
 	s.program(t, "uname", "echo x86_64")
 	s.program(t, "stat", "echo cgroup2fs")

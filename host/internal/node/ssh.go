@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const (
@@ -28,6 +29,8 @@ var ErrHostKey = errors.New("its SSH host key is not the one that Slipway gave i
 // Login is all that it takes to reach a machine.
 type Login struct {
 	abi.SSH
+	// World makes the connection, and has the files that Own names.
+	World outside.World
 	// PrivateKey is ours, in OpenSSH's format.
 	PrivateKey string
 	// HostKeys are the machine's public keys. No other is accepted.
@@ -71,7 +74,7 @@ func Dial(ctx context.Context, login Login) (*Conn, error) {
 func handshake(ctx context.Context, login Login, config *ssh.ClientConfig) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	dial := new(net.Dialer).DialContext
+	dial := login.World.Dial
 	if login.Via != nil {
 		dial = login.Via.DialContext
 	}

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // systemKnownHosts is a variable so that tests need not depend on this computer's.
@@ -29,6 +30,9 @@ var certificateAlgorithms = []string{
 
 // trust judges one server's host key. What known_hosts says of it comes before any pin.
 type trust struct {
+	world outside.World
+	// names has the files by the paths that the library knows them by.
+	names   map[string]string
 	address string
 	own     OwnKeys
 	// file is where a user would add an entry.
@@ -42,18 +46,21 @@ type trust struct {
 	shown atomic.Pointer[ServerKey]
 }
 
-func newTrust(address string, own OwnKeys) (*trust, error) {
+func newTrust(world outside.World, address string, own OwnKeys) (*trust, error) {
 	files := own.KnownHosts
-	if len(files) == 0 {
+	if len(files) == 0 && world.IsComputer() {
 		files = []string{homeFile("known_hosts"), systemKnownHosts}
 	}
-	t := &trust{address: address, own: own, file: files[0]}
+	t := &trust{world: world, names: map[string]string{}, address: address, own: own, file: "a key of the cluster's Secret that ssh.known_hosts names"}
+	if len(files) > 0 {
+		t.file = files[0]
+	}
 	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-		_, err := os.Stat(file)
+		_, err := world.Stat(file)
 		return len(own.KnownHosts) == 0 && errors.Is(err, fs.ErrNotExist)
 	})
-	var err error
-	if t.listed, err = knownhosts.New(files...); err != nil {
+	err := t.read(files)
+	if err != nil {
 		return nil, fmt.Errorf("the known hosts cannot be read: %w; mend that file, or name another in ssh.known_hosts", err)
 	}
 	if own.Pin != "" {
@@ -65,7 +72,7 @@ func newTrust(address string, own OwnKeys) (*trust, error) {
 	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	if mismatch, ok := errors.AsType[*knownhosts.KeyError](t.ask(nobody)); ok {
 		for _, entry := range mismatch.Want {
-			if isAuthority(entry) {
+			if entry.Filename = t.names[entry.Filename]; t.isAuthority(entry) {
 				t.authorities = append(t.authorities, entry)
 			} else {
 				t.entries = append(t.entries, entry)
@@ -75,13 +82,27 @@ func newTrust(address string, own OwnKeys) (*trust, error) {
 	return t, nil
 }
 
+func (t *trust) read(files []string) (err error) {
+	var paths []string
+	for _, file := range files {
+		path, done, err := t.world.Lease(file)
+		if err != nil {
+			return err
+		}
+		defer done()
+		paths, t.names[path] = append(paths, path), file
+	}
+	t.listed, err = knownhosts.New(paths...)
+	return err
+}
+
 // ask goes by the address as it was given, which behind a bastion is all there is.
 func (t *trust) ask(key ssh.PublicKey) error {
 	return t.listed(t.address, &net.TCPAddr{IP: net.IPv4zero}, key)
 }
 
-func isAuthority(entry knownhosts.KnownKey) bool {
-	data, _ := os.ReadFile(entry.Filename)
+func (t *trust) isAuthority(entry knownhosts.KnownKey) bool {
+	data, _ := t.world.ReadFile(entry.Filename)
 	lines := strings.Split(string(data), "\n")
 	return entry.Line <= len(lines) && strings.HasPrefix(strings.TrimSpace(lines[entry.Line-1]), "@cert-authority")
 }
@@ -135,7 +156,7 @@ func (t *trust) judgeUnlisted(key ssh.PublicKey, verdict error) error {
 	const check = "someone may be in between, or the server was reinstalled or replaced: compare with `ssh-keygen -lf /etc/ssh/ssh_host_*_key.pub` on its console"
 	shown := describeKey(key)
 	if revoked, ok := errors.AsType[*knownhosts.RevokedError](verdict); ok {
-		return fmt.Errorf("its host key, %s, is revoked in %s:%d; give the server a new one", shown, revoked.Revoked.Filename, revoked.Revoked.Line)
+		return fmt.Errorf("its host key, %s, is revoked in %s:%d; give the server a new one", shown, t.names[revoked.Revoked.Filename], revoked.Revoked.Line)
 	}
 	add := fmt.Sprintf("add this line to %s: %s", t.file, knownhosts.Line([]string{t.address}, key))
 	switch {

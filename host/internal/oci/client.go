@@ -19,6 +19,8 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // Client reaches registries. Its zero value is ready for use. Set its fields before the first call.
@@ -27,6 +29,8 @@ type Client struct {
 	CAs []string
 	// Registries has the settings of registries and of mirrors, by host[:port].
 	Registries map[string]Registry
+	// World is that of a cluster, if the client serves one, and else this computer's.
+	World *outside.World
 
 	once sync.Once
 	http *http.Client
@@ -45,10 +49,18 @@ type Registry struct {
 
 func (c *Client) start() {
 	c.once.Do(func() {
-		c.http = newHTTPClient(c.CAs)
+		c.http = newHTTPClient(c.Outside(), c.CAs)
 		c.auth = &auth.Client{Client: c.http, Credential: c.credential, Cache: auth.NewCache()}
 		c.auth.SetUserAgent("slipway")
 	})
+}
+
+// Outside returns the world that the client is in.
+func (c *Client) Outside() outside.World {
+	if c.World == nil {
+		return outside.Computer()
+	}
+	return *c.World
 }
 
 // HTTP returns a client for other servers, which trusts the same authorities. It honours HTTPS_PROXY, tries again
@@ -112,9 +124,12 @@ func Explain(host string, err error) error {
 		refusal     *errcode.ErrorResponse
 		certificate *tls.CertificateVerificationError
 		request     *url.Error
+		closed      *outside.Refusal
 	)
 	answered := errors.As(err, &refusal)
 	switch {
+	case errors.As(err, &closed):
+		return closed
 	case errors.Is(err, auth.ErrBasicCredentialNotFound),
 		answered && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
 		return fmt.Errorf("%s wants a login, or refused the one that it got; check the name, and set user and password in [registries.%[1]q], or use `docker login` or `helm registry login`", host)

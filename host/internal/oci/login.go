@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
+
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // credential is called only once a host has asked for a login or a token.
@@ -22,7 +23,7 @@ func (c *Client) credential(ctx context.Context, host string) (auth.Credential, 
 		user, password, err := settings.Login()
 		return auth.Credential{Username: user, Password: password}, err
 	}
-	for _, file := range loginFiles() {
+	for _, file := range loginFiles(c.Outside()) {
 		var saved auth.Credential
 		store, err := credentials.NewStore(file, credentials.StoreOptions{})
 		if err == nil {
@@ -39,16 +40,19 @@ func (c *Client) credential(ctx context.Context, host string) (auth.Credential, 
 	return auth.EmptyCredential, nil
 }
 
-// loginFiles are where helm and docker keep their logins, in the order that helm reads them.
-func loginFiles() []string {
-	home, _ := os.UserHomeDir() // without one, only the variables lead to a file
+// loginFiles are where helm and docker keep their logins, in the order that helm reads them. A tenant has none.
+func loginFiles(w outside.World) []string {
+	if !w.IsComputer() {
+		return nil
+	}
+	home := w.Home() // without one, only the variables lead to a file
 	config := filepath.Join(home, ".config")
 	if runtime.GOOS == "darwin" {
 		config = filepath.Join(home, "Library", "Preferences")
 	}
-	helm := cmp.Or(os.Getenv("HELM_CONFIG_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config), "helm"))
+	helm := cmp.Or(w.Getenv("HELM_CONFIG_HOME"), filepath.Join(cmp.Or(w.Getenv("XDG_CONFIG_HOME"), config), "helm"))
 	return []string{
-		cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), filepath.Join(helm, "registry", "config.json")),
-		filepath.Join(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")), "config.json"),
+		cmp.Or(w.Getenv("HELM_REGISTRY_CONFIG"), filepath.Join(helm, "registry", "config.json")),
+		filepath.Join(cmp.Or(w.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")), "config.json"),
 	}
 }

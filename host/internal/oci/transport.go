@@ -9,16 +9,18 @@ import (
 	"oras.land/oras-go/v2/registry/remote/retry"
 
 	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 // silence is how long a server may say nothing. There is no limit on a whole download, which may be large.
 const silence = time.Minute
 
-func newHTTPClient(cas []string) *http.Client {
+func newHTTPClient(world outside.World, cas []string) *http.Client {
 	client := assets.NewClient(cas)
-	transport := client.Transport.(*http.Transport)
+	transport := world.Guard(client.Transport.(*http.Transport), nil)
+	transport.DisableKeepAlives = !world.IsComputer() // nothing closes the client
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+		conn, err := world.Dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}

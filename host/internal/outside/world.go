@@ -137,6 +137,27 @@ func (w World) Stat(path string) (fs.FileInfo, error) {
 	return file.Stat()
 }
 
+// Lease returns a path at which a library that takes nothing else can read a file, once. The caller must call done.
+func (w World) Lease(path string) (readable string, done func(), err error) {
+	if w.computer {
+		return path, func() {}, nil
+	}
+	data, err := w.ReadFile(path)
+	if err != nil {
+		return "", nil, err
+	}
+	// A pipe needs no disk, and leaves nothing behind after a kill.
+	out, in, err := os.Pipe()
+	if err != nil {
+		return "", nil, err
+	}
+	go func() {
+		_, _ = in.Write(data) // it fails only if the reader has given up
+		_ = in.Close()
+	}()
+	return fmt.Sprintf("/dev/fd/%d", out.Fd()), func() { _ = out.Close() }, nil
+}
+
 // Folder returns the files below a folder, of which a tenant has none.
 func (w World) Folder(path string) fs.FS {
 	if w.computer {
@@ -150,7 +171,7 @@ func (w World) Folder(path string) fs.FS {
 func (w World) Has(path string) bool {
 	if w.computer {
 		_, err := os.Stat(path)
-		return err == nil || os.IsPermission(err)
+		return err == nil
 	}
 	key := strings.TrimPrefix(path, "./")
 	if !secretKey.MatchString(key) {

@@ -54,7 +54,7 @@ func (t *Tunnels) Login(machine *state.Machine, ssh abi.SSH, key pki.Key) node.L
 	if machine.Host != nil {
 		return t.hostLogin(*machine.Host)
 	}
-	login := node.Login{SSH: ssh, PrivateKey: key.Private, HostKeys: []string{machine.HostKey}}
+	login := node.Login{World: t.world, SSH: ssh, PrivateKey: key.Private, HostKeys: []string{machine.HostKey}}
 	if machine.FirstHostKey != "" {
 		login.HostKeys = append(login.HostKeys, machine.FirstHostKey)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/host/internal/graph"
+	"github.com/slipway/slipway/host/internal/outside"
 )
 
 const (
@@ -62,7 +63,7 @@ func (r *Run) attempts(note func(string), try func(context.Context) error, mend 
 			started, noted = time.Now(), time.Now()
 		}
 		err := try(ctx)
-		if _, hopeless := errors.AsType[fatal](err); err == nil || hopeless || ctx.Err() != nil {
+		if _, hopeless := errors.AsType[fatal](err); err == nil || hopeless || outside.Refused(err) || ctx.Err() != nil {
 			return 0, err
 		}
 		waited := time.Since(started)

@@ -19,13 +19,13 @@ const (
 	sightPatience = 45 * time.Second
 )
 
-func loginOf(host state.Host, login state.Access) node.Login {
-	return node.Login{SSH: login.SSH(), Own: &node.OwnKeys{KeyFile: login.Key, KnownHosts: host.KnownHosts, Pin: login.HostKey}}
+func (t *Tunnels) loginOf(host state.Host, login state.Access) node.Login {
+	return node.Login{World: t.world, SSH: login.SSH(), Own: &node.OwnKeys{KeyFile: login.Key, KnownHosts: host.KnownHosts, Pin: login.HostKey}}
 }
 
 // hostLogin accepts only host keys that are listed or pinned.
 func (t *Tunnels) hostLogin(host state.Host) node.Login {
-	login := loginOf(host, host.Access)
+	login := t.loginOf(host, host.Access)
 	if host.Bastion.Address == "" {
 		return login
 	}
@@ -34,7 +34,7 @@ func (t *Tunnels) hostLogin(host state.Host) node.Login {
 	if login.Via = t.jumps[host.Bastion]; login.Via != nil {
 		return login
 	}
-	login.Via = node.NewGateway("the bastion", func() node.Login { return loginOf(host, host.Bastion) })
+	login.Via = node.NewGateway("the bastion", func() node.Login { return t.loginOf(host, host.Bastion) })
 	if t.jumps == nil {
 		login.Via.Close()
 	} else {
@@ -77,7 +77,7 @@ func (t *Tunnels) Sight(ctx context.Context, hosts []*state.Host) map[*state.Hos
 			continue
 		}
 		if _, met := bastions[host.Bastion]; !met && host.Bastion.Address != "" {
-			bastions[host.Bastion] = meetBastion(ctx, *host)
+			bastions[host.Bastion] = t.meetBastion(ctx, *host)
 		}
 		seen := new(bastions[host.Bastion])
 		if servers[way{host.Access, host.Bastion}] = seen; seen.Err == nil {
@@ -100,10 +100,10 @@ func meet(ctx context.Context, host state.Host, login node.Login) (*node.Conn, n
 	return node.Meet(ctx, login)
 }
 
-func meetBastion(ctx context.Context, host state.Host) Sighting {
+func (t *Tunnels) meetBastion(ctx context.Context, host state.Host) Sighting {
 	ctx, cancel := context.WithTimeout(ctx, sightPatience)
 	defer cancel()
-	conn, key, err := meet(ctx, host, loginOf(host, host.Bastion))
+	conn, key, err := meet(ctx, host, t.loginOf(host, host.Bastion))
 	if err != nil {
 		return Sighting{Err: fmt.Errorf("no SSH login to the bastion at %s: %w", host.Bastion.SSH().Address, err), Behind: true}
 	}

@@ -30,7 +30,8 @@ type Tunnels struct {
 	// controlPlanes holds those that have been used, and is nil after Close.
 	controlPlanes map[*state.Machine]*node.Gateway
 	// jumps are the user's own bastions, which are no machines of the cluster.
-	jumps map[state.Access]*node.Gateway
+	jumps   map[state.Access]*node.Gateway
+	clients []*kube.Client
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -89,11 +90,16 @@ func (t *Tunnels) Admin(address string, lifetime time.Duration) (access kube.Acc
 		access, err = AdminAccess(s.Cluster.Name, address, s.Secrets.PKI, lifetime)
 		if s.Endpoint.Private {
 			access.Dial = t.dialAPI
+		} else if !t.world.IsComputer() {
+			access.Dial = t.world.Dial
 		}
 	})
 	if err == nil {
 		client, err = kube.NewClient(access)
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.clients = append(t.clients, client)
 	return access, client, err
 }
 
@@ -129,12 +135,16 @@ func (t *Tunnels) dialAPI(ctx context.Context, network, address string) (net.Con
 	return nil, err
 }
 
-// Close ends the tunnels.
+// Close ends the tunnels, and the connections of the clients that [Tunnels.Admin] made.
 func (t *Tunnels) Close() {
 	t.mu.Lock()
 	open := slices.Concat(slices.Collect(maps.Values(t.controlPlanes)), slices.Collect(maps.Values(t.jumps)))
-	t.controlPlanes, t.jumps = nil, nil
+	clients := t.clients
+	t.controlPlanes, t.jumps, t.clients = nil, nil, nil
 	t.mu.Unlock()
+	for _, client := range clients {
+		client.Close()
+	}
 	for _, gateway := range open {
 		gateway.Close()
 	}

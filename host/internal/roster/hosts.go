@@ -3,7 +3,6 @@ package roster
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/slipway/slipway/abi"
@@ -37,7 +36,7 @@ func Hosts(r state.Roster) (all []*state.Host) {
 
 // FollowLogins gives the roster's hosts the users, keys and bastion that the file names
 // now. Those say who calls and how, which may differ from one computer to the next.
-func FollowLogins(r state.Roster, listed []state.Host) {
+func FollowLogins(r state.Roster, listed []state.Host, exists func(path string) bool) {
 	if len(listed) == 0 {
 		return
 	}
@@ -52,7 +51,7 @@ func FollowLogins(r state.Roster, listed []state.Host) {
 			host.User, host.Key = like.User, like.Key
 		} else {
 			// It was dropped, and keeps what it had for as long as that can work.
-			if _, err := os.Stat(host.Key); host.Key != "" && err != nil {
+			if host.Key != "" && !exists(host.Key) {
 				host.Key = listed[0].Key
 			}
 			bastion = cmp.Or(bastion, host.Bastion)

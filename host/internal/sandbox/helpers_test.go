@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/capability"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/internal/builtin/gobuild"
 	"github.com/slipway/slipway/internal/testmodule"
 )
@@ -54,7 +55,7 @@ func load(t testing.TB, name string, options Options) *Module {
 
 func bind(t testing.TB, m *Module, config capability.Config) *Plugin {
 	t.Helper()
-	config.Manifest = m.Manifest()
+	config.Manifest, config.World = m.Manifest(), outside.Computer()
 	caps, err := capability.New(config)
 	must(t, err)
 	t.Cleanup(caps.Close)

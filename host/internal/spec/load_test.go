@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/lifecycle"
+	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -191,7 +192,7 @@ func TestEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	path := filepath.Join(dir, "sub", "cluster.toml")
-	c.source = source{}
+	c.source, c.world = source{}, outside.World{}
 	equal(t, c, &Cluster{
 		Cluster: abi.Cluster{
 			Name: "prod", Kubernetes: "1.35.0", Tags: map[string]string{"team": "web", "cost.centre": ""},
@@ -252,7 +253,7 @@ func TestAPluginsOwnRanges(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	dir, _ := inEmptyFolder(t)
 	c := mustLoad(t, head)
-	c.source = source{}
+	c.source, c.world = source{}, outside.World{}
 	equal(t, c, &Cluster{
 		Cluster: abi.Cluster{
 			Name: "prod", Kubernetes: "1.34.3", Cloud: abi.Values{"region": []byte(`"north"`)},

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"os"
 
 	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/state"
@@ -30,7 +29,10 @@ func (v value) location(forms string) state.Location {
 		return location
 	}
 	dir := v.path()
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+	if dir == "" {
+		return state.Location{}
+	}
+	if info, err := v.r.world.Stat(dir); err == nil && !info.IsDir() {
 		v.fail(dir+" is a file", "name a folder")
 	}
 	return state.Location{Dir: dir}
