@@ -28,9 +28,9 @@ func backupCommand() *cli.Command {
 			case c.Bool("list"):
 				return listBackups(c, cluster)
 			}
-			backup, err := cluster.Backup(c.Context, host.BackupOptions{To: c.String("in"), Keep: c.Int("keep")})
-			progress.end()
-			switch {
+			run := newChange(c, progress, "")
+			backup, err := cluster.Backup(run.ctx, host.BackupOptions{To: c.String("in"), Keep: c.Int("keep")})
+			switch err = run.end(err); {
 			case err != nil:
 				return err
 			case wantsJSON(c):

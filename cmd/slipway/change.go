@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,11 +141,26 @@ type change struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	stop   chan struct{}
+	// early gets the signals that come before the work has begun.
+	early chan os.Signal
 }
+
+var errInterrupted = errors.New("interrupted; nothing is lost: run the same command again to go on")
 
 func newChange(c *cli.Context, progress *progress, question string) *change {
 	run := &change{cli: c, progress: progress, question: question, stop: make(chan struct{})}
-	run.ctx, run.cancel = context.WithCancel(c.Context)
+	ctx, cancel := context.WithCancelCause(c.Context)
+	run.ctx, run.cancel, run.early = ctx, func() { cancel(nil) }, make(chan os.Signal, 1)
+	// To die at once would leave a lease, which the next command would have to wait out.
+	signal.Notify(run.early, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(run.early)
+		select {
+		case <-run.early:
+			cancel(errInterrupted)
+		case <-ctx.Done():
+		}
+	}()
 	return run
 }
 
@@ -161,11 +177,23 @@ func (r *change) confirm(plan *host.Plan) error {
 	_, _ = fmt.Fprint(out, planText(plan, styleOf(out)))
 	if len(plan.Changes) == 0 {
 		r.progress.mute()
-	} else if err := ask(r.cli, r.question); err != nil {
+	} else if err := r.ask(); err != nil {
 		return err
 	}
 	r.catchSignals()
 	return nil
+}
+
+// ask gives up on the answer if the command is interrupted.
+func (r *change) ask() error {
+	answer := make(chan error, 1)
+	go func() { answer <- ask(r.cli, r.question) }()
+	select {
+	case err := <-answer:
+		return cmp.Or(context.Cause(r.ctx), err)
+	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
+	}
 }
 
 func ask(c *cli.Context, question string) error {
@@ -183,11 +211,12 @@ func ask(c *cli.Context, question string) error {
 	return nil
 }
 
-// catchSignals marks the start of the work. Before it, Ctrl-C may simply end the program.
+// catchSignals marks the start of the work. Before it, Ctrl-C stops the command at once.
 func (r *change) catchSignals() {
 	r.began = time.Now()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Stop(r.early)
 	go func() {
 		<-signals
 		close(r.stop)
@@ -198,10 +227,18 @@ func (r *change) catchSignals() {
 	}()
 }
 
-func (r *change) finish(plan *host.Plan, err error, summary func(took time.Duration) string) error {
+// end is given the command's error, and returns the one to show.
+func (r *change) end(err error) error {
 	r.cancel()
 	r.progress.end()
-	switch {
+	if err != nil && errors.Is(context.Cause(r.ctx), errInterrupted) {
+		return errInterrupted
+	}
+	return err
+}
+
+func (r *change) finish(plan *host.Plan, err error, summary func(took time.Duration) string) error {
+	switch err = r.end(err); {
 	case err != nil:
 		return err
 	case wantsJSON(r.cli):

@@ -27,9 +27,7 @@ func healCommand() *cli.Command {
 			}
 			run := newChange(c, progress, "Repair "+cluster.Name())
 			report, err := cluster.Heal(run.ctx, host.HealOptions{ChangeOptions: run.options()})
-			run.cancel()
-			progress.end()
-			switch {
+			switch err = run.end(err); {
 			case report == nil:
 			case wantsJSON(c):
 				err = errors.Join(err, printJSON(report))
@@ -44,7 +42,7 @@ func healCommand() *cli.Command {
 func watchHealth(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 	run := newChange(c, progress, "Watch "+cluster.Name()+", and replace its unhealthy machines without asking again")
 	defer run.cancel()
-	if err := ask(run.cli, run.question); err != nil {
+	if err := run.ask(); err != nil {
 		return err
 	}
 	run.catchSignals()
