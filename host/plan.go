@@ -127,6 +127,10 @@ func (o *operation) foresee(ctx context.Context, seen lifecycle.Observed) (err e
 		switch step.Action {
 		case lifecycle.Refuse:
 			return errors.New(step.Reason)
+		case lifecycle.Backup:
+			if _, err := o.archive(""); err != nil {
+				return fmt.Errorf("%s, and needs a backup first, but %w", step.Reason, err)
+			}
 		case lifecycle.Retire:
 			retired = append(retired, o.future.Roster.Find(step.Machine))
 		case lifecycle.Build:

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -207,5 +208,25 @@ func TestBackupsOfOneSecondAreAllKeptInOrder(t *testing.T) {
 	}
 	if files := must(os.ReadDir(dir)); len(files) != 4 || files[3].Name() != "notes.txt" {
 		t.Errorf("the folder has %v, want three backups and the notes", files)
+	}
+}
+
+func TestPruneKeepsTheNewestAndWhatIsNotItsOwn(t *testing.T) {
+	for keep, want := range map[int]string{1: "2 3 4", 2: "2 3 4 6", 3: "2 3 4 5 6", 9: "1 2 3 4 5 6"} {
+		dir := t.TempDir()
+		for i, rest := range []string{"ours", "other", "ours-replaced", "ours", "ours", "ours"} {
+			if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("2026010%d-000000-%s.age", i+1, rest)), nil, 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		// The latest was taken by a clock that is behind.
+		deleted := must(inFolder(dir).Prune(t.Context(), Entry{Name: "20260104-000000-ours", ID: "ours"}, keep))
+		var days []string
+		for _, entry := range must(inFolder(dir).List(t.Context())) {
+			days = append(days, fmt.Sprint(entry.Time.Day()))
+		}
+		if got := strings.Join(days, " "); got != want || len(deleted)+len(days) != 6 {
+			t.Errorf("keeping %d leaves the days %s, and reports %v; want %s", keep, got, deleted, want)
+		}
 	}
 }

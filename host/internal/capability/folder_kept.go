@@ -1,6 +1,7 @@
 package capability
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (k keptFolder) read(ctx context.Context, name string) ([]byte, error) {
 	case len(entriesOf(files, name)) > 0:
 		return nil, errIsFolder
 	}
-	return nil, fs.ErrNotExist
+	return nil, cmp.Or(checkFolder(files, name), fs.ErrNotExist)
 }
 
 func (k keptFolder) list(ctx context.Context, name string) (list []abi.FSEntry, err error) {
@@ -99,6 +100,6 @@ func (k keptFolder) remove(name string) error {
 		if len(entriesOf(files, name)) > 0 {
 			return errNotEmpty
 		}
-		return fs.ErrNotExist
+		return cmp.Or(checkFolder(files, name), fs.ErrNotExist)
 	})
 }

@@ -29,7 +29,7 @@ func TestEachExportMayUseItsShare(t *testing.T) {
 	s, _ := serve(t, echoURL,
 		abi.Rule{Methods: []string{"GET", "POST"}, Path: "/servers"},
 		abi.Rule{Methods: []string{"POST"}, Path: "/search", Read: true})
-	s.folder.dir = t.TempDir()
+	s.folder = &folder{dir: t.TempDir()}
 	const reads, writes = "file GET search", "file GET search POST write remove"
 	for export, want := range map[string]string{
 		"describe": "", "validate": "", "endpoint": "", "unheard of": "", "bootstrap": "file",

@@ -60,6 +60,8 @@ func TestOneProblem(t *testing.T) {
 		{`state = "C:\Users\me"`, "3: state: ...single quotes"},
 		{`state = "cluster.toml"`, "3: state: ...is a file"},
 		{`state = "gs://a"`, "3: state: there is no such kind of store"},
+		{`state = "s3://host:9000/a"`, "3: state: ...AWS_ENDPOINT_URL_S3"},
+		{`backups = "kubernetes://a/b"`, "3: backups: a Secret is too small"},
 		{`state = "~bob/a"`, "3: state: ...another user"},
 		{`state = ""`, "3: state: is empty"},
 		{"tags = { cost = 1.50 }", `3: tags.cost: ...quote it: "1.50"`},
