@@ -192,10 +192,7 @@ func credentialOf(manifest abi.Manifest, e abi.Endpoint) abi.Credential {
 
 // checkRelayable refuses an endpoint that cannot work behind the proxy.
 func checkRelayable(e abi.Endpoint, credential abi.Credential, base *url.URL) error {
-	switch {
-	case credential.Scheme == abi.SchemeVSphere || credential.Scheme == abi.SchemeKubeconfig:
-		return fmt.Errorf("the suite's proxy cannot stand in the way of the scheme %s; write a simulator for the suite, as docs/conformance.md describes", credential.Scheme)
-	case signsHost(credential) && !isLoopback(base):
+	if signsHost(credential) && !isLoopback(base) {
 		return fmt.Errorf("requests to the endpoint %q are signed for their host, so %s would refuse those that pass the suite's proxy; test against a fake on loopback", e.Name, base.Host)
 	}
 	return nil

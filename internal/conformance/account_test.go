@@ -41,7 +41,7 @@ func TestOnlyAChosenLoopbackIsAFake(t *testing.T) {
 		{flag: "http://localhost:4", scheme: abi.SchemeGoogle, want: "http://localhost:4"},
 		{url: "https://{unset}.acme.example", want: "has no base URL"},
 		{url: public, scheme: abi.SchemeAWS, want: "are signed for their host"},
-		{flag: "http://localhost:4", scheme: abi.SchemeKubeconfig, want: "cannot stand in the way"},
+		{flag: "http://localhost:4", scheme: abi.SchemeKubeconfig, want: "http://localhost:4"},
 	} {
 		manifest := abi.Manifest{Name: "acme", Config: []abi.ConfigKey{{Name: "region", Default: []byte(`"north"`)}}, Permissions: abi.Permissions{
 			Credentials: []abi.Credential{{Name: "key", Scheme: cmp.Or(c.scheme, abi.SchemeBearer), Tool: c.tool, Env: strings.Fields(c.secret), UserEnv: strings.Fields(c.user)}},

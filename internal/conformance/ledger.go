@@ -53,8 +53,8 @@ func (l *ledger) record(way *route, e exchange, header http.Header) {
 	at, _, _ := strings.Cut(e.uri, "?")
 	had := len(l.entries)
 	switch {
-	case way.credential.Scheme == abi.SchemeSignature || way.credential.Scheme == abi.SchemeAWS:
-		// Without the key, an entry could never be looked up.
+	case slices.Contains([]abi.Scheme{abi.SchemeSignature, abi.SchemeAWS, abi.SchemeVSphere}, way.credential.Scheme):
+		// Without the key, or once the host has logged out, an entry could never be looked up.
 	case e.status/100 != 2:
 	case e.method == http.MethodGet:
 		if l.headers == nil {

@@ -12,8 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -151,34 +149,6 @@ func (way *route) redirect(text []byte) []byte {
 	from, to := way.base.String()+"/", way.front+"/"
 	text = bytes.ReplaceAll(text, []byte(from), []byte(to))
 	return bytes.ReplaceAll(text, []byte(strings.ReplaceAll(from, "/", `\/`)), []byte(to))
-}
-
-// allows reports whether a rule has the method and the path, which is from the server's root.
-func (way *route) allows(rule abi.Rule, method, whole string) bool {
-	below := strings.TrimPrefix(whole, way.base.EscapedPath())
-	pattern, open := strings.CutSuffix(rule.Path, "/**")
-	if segments := strings.Split(below, "/"); open {
-		below = strings.Join(segments[:min(len(segments), strings.Count(pattern, "/")+1)], "/")
-	}
-	matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(below)) // a faulty pattern matches nothing
-	return matched && slices.Contains(rule.Methods, method)
-}
-
-var awsRead = regexp.MustCompile(`^(Describe|Get|List|Simulate)`)
-
-// IsWrite goes by the manifest's rules. An endpoint that has none is a login.
-func (r *relay) IsWrite(request *http.Request, body []byte) bool {
-	way := r.routeOf(request)
-	if request.Method == http.MethodGet || request.Method == http.MethodHead || len(way.Rules) == 0 {
-		return false
-	}
-	form, _ := url.ParseQuery(string(body)) // any other body has no action
-	if way.credential.Scheme == abi.SchemeAWS {
-		return !awsRead.MatchString(form.Get("Action"))
-	}
-	return !slices.ContainsFunc(way.Rules, func(rule abi.Rule) bool {
-		return rule.Read && (slices.Contains(rule.Actions, form.Get(way.credential.ActionField)) || way.allows(rule, request.Method, request.URL.EscapedPath()))
-	})
 }
 
 func (r *relay) Throttle(w http.ResponseWriter, _ *http.Request, _ []byte) {

@@ -26,6 +26,7 @@ func TestConformanceKubeVirt(t *testing.T) {
 	infrastructure := kubevirtsim.Start(t, filepath.Join(specs, "kubevirt"), token, documentedRules(t))
 	t.Run("judge", func(t *testing.T) { testTheJudge(t, infrastructure) })
 	t.Run("scripts", func(t *testing.T) { testScripts(t, infrastructure) })
+	t.Run("author", func(t *testing.T) { conformancetest.RunAsAuthor(t, providerOn(infrastructure), "04-dropped-replies") })
 	conformancetest.Run(t, providerOn(infrastructure))
 }
 

@@ -23,8 +23,14 @@ import (
 // full sets every key.
 const full conformance.Variant = "full"
 
-func TestConformanceVSphere(t *testing.T) {
-	conformancetest.Run(t, conformance.Provider{
+func TestConformanceVSphere(t *testing.T) { conformancetest.Run(t, provider(t)) }
+
+func TestConformanceAsAnAuthor(t *testing.T) {
+	conformancetest.RunAsAuthor(t, provider(t), "04-dropped-replies")
+}
+
+func provider(t *testing.T) conformance.Provider {
+	return conformance.Provider{
 		Name:        "vsphere",
 		New:         func(options conformance.Options) (conformance.Cloud, error) { return newAccount(t, options) },
 		Credentials: map[string]string{"GOVC_PASSWORD": password},
@@ -39,7 +45,7 @@ func TestConformanceVSphere(t *testing.T) {
 			"02-shared-network": "every cluster is on the user's network, as those of 02-neighbours are",
 			"22-foreign-rule":   "vSphere has no firewall for VMs",
 		},
-	})
+	}
 }
 
 // account adapts the simulator to the suite.
