@@ -16,7 +16,7 @@ import (
 )
 
 // Path returns the CLI that SLIPWAY_BIN names, or else builds one.
-func Path(t *testing.T) string {
+func Path(t testing.TB) string {
 	if given := os.Getenv("SLIPWAY_BIN"); given != "" {
 		path, err := filepath.Abs(given)
 		check(t, err)
@@ -28,7 +28,7 @@ func Path(t *testing.T) string {
 // Build builds the CLI into dir as `make build` does, but with an agent that does nothing. An overlay
 // puts fresh plugins in the place of whatever the checkout has, or lacks. The
 // modules in instead stand in for the built-in plugins of their names.
-func Build(t *testing.T, dir string, instead map[string][]byte) string {
+func Build(t testing.TB, dir string, instead map[string][]byte) string {
 	root, err := gobuild.Root()
 	check(t, err)
 	blobs := filepath.Join(root, "internal", "builtin", "blobs")
@@ -79,7 +79,7 @@ func Build(t *testing.T, dir string, instead map[string][]byte) string {
 	return program
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

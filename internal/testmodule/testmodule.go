@@ -20,7 +20,10 @@ func Module(sections ...[]byte) []byte {
 }
 
 // Parrot is a module whose exports all give the same answer, of under 8 KiB.
-func Parrot(answer string, exports ...string) []byte {
+func Parrot(answer string, exports ...string) []byte { return Stuck(answer, "", exports...) }
+
+// Stuck is a [Parrot] with one more export, unless its name is empty, which loops for ever.
+func Stuck(answer, stuck string, exports ...string) []byte {
 	const i32, i64 = 0x7f, 0x7e
 	imported := func(name string, signature byte) []byte {
 		return slices.Concat(Sized([]byte("extism:host/env")), Sized([]byte(name)), []byte{0, signature})
@@ -37,8 +40,13 @@ func Parrot(answer string, exports ...string) []byte {
 	for _, name := range exports {
 		exported = append(exported, append(Sized([]byte(name)), 0, 3))
 	}
+	functions, bodies := [][]byte{{3}}, [][]byte{Sized(code)}
+	if stuck != "" {
+		functions, bodies = append(functions, []byte{3}), append(bodies, Sized([]byte{0, 0x03, 0x40, 0x0c, 0, 0x0b, 0x00, 0x0b})) // loop br 0 end; unreachable
+		exported = append(exported, append(Sized([]byte(stuck)), 0, 4))
+	}
 	return Module(
 		Section(1, []byte{0x60, 1, i64, 1, i64}, []byte{0x60, 2, i64, i32, 0}, []byte{0x60, 2, i64, i64, 0}, []byte{0x60, 0, 1, i32}),
 		Section(2, imported("alloc", 0), imported("store_u8", 1), imported("output_set", 2)),
-		Section(3, []byte{3}), Section(7, exported...), Section(10, Sized(code)))
+		Section(3, functions...), Section(7, exported...), Section(10, bodies...))
 }
