@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -64,7 +63,7 @@ func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error
 	}
 	report := c.planRekey(ctx, s.Recipients, next, options)
 	if leaving {
-		report.Warnings = append(report.Warnings, "your own key will no longer open the state")
+		report.warn("your own key will no longer open the state")
 	}
 	if options.Confirm != nil {
 		if err := options.Confirm(report); err != nil {
@@ -79,9 +78,6 @@ func (c *Cluster) rekey(ctx context.Context, options RekeyOptions) (*Plan, error
 
 func (c *Cluster) planRekey(ctx context.Context, current, next []string, options RekeyOptions) *Plan {
 	report := &Plan{Changes: []Change{}}
-	warn := func(format string, args ...any) {
-		report.Warnings = append(report.Warnings, fmt.Sprintf(format, args...))
-	}
 	added, removed := without(next, current), without(current, next)
 	for _, recipient := range added {
 		report.Changes = append(report.Changes, Change{Action: Create, Kind: recipientKind, Name: recipient, Fields: []Field{}, Reason: "can then read the state, with all the cluster's keys"})
@@ -91,17 +87,17 @@ func (c *Cluster) planRekey(ctx context.Context, current, next []string, options
 	}
 	for _, recipient := range options.Remove {
 		if recipient = strings.TrimSpace(recipient); !slices.Contains(current, recipient) {
-			warn("%s is not a recipient; `slipway state show` lists them", state.ShortRecipient(recipient))
+			report.warn("%s is not a recipient; `slipway state show` lists them", state.ShortRecipient(recipient))
 		}
 	}
 	if len(removed) > 0 {
-		warn("whoever is removed can still open the backups and the copies of the state made so far, old versions in a bucket too, " +
+		report.warn("whoever is removed can still open the backups and the copies of the state made so far, old versions in a bucket too, " +
 			"and keeps the CAs' keys, the SSH key and any kubeconfig, which all go on working")
-		warn("take away their access to the state's store, the cloud and the machines' SSH port; `slipway certs rotate-ca` ends their kubeconfigs, " +
+		report.warn("take away their access to the state's store, the cloud and the machines' SSH port; `slipway certs rotate-ca` ends their kubeconfigs, " +
 			"but only a new cluster ends the SSH key and the key for service accounts")
 	}
 	if backups, _ := c.Backups(ctx, BackupsOptions{Unopened: true}); len(backups) > 0 && len(report.Changes) > 0 {
-		warn("each backup stays encrypted to the recipients of its time; take a new one with `slipway backup`, and keep a key that opens the old ones for as long as you keep those")
+		report.warn("each backup stays encrypted to the recipients of its time; take a new one with `slipway backup`, and keep a key that opens the old ones for as long as you keep those")
 	}
 	return report
 }

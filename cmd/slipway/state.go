@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -14,7 +16,34 @@ func stateCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "state",
 		Usage:       "share the state with a team, or move it to another store",
-		Subcommands: []*cli.Command{stateKeyCommand(), stateRekeyCommand()},
+		Subcommands: []*cli.Command{stateShowCommand(), stateKeyCommand(), stateRekeyCommand(), stateMoveCommand()},
+	}
+}
+
+func stateShowCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "show",
+		Usage: "show where the state is, who holds its lock, and whom it is encrypted to",
+		Flags: []cli.Flag{outputFlag("json")},
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
+			info, err := cluster.State(c.Context)
+			if err != nil {
+				return err
+			} else if wantsJSON(c) {
+				return printJSON(info)
+			}
+			rows := [][]string{{"Location:", info.Location}, {"Locked by:", cmp.Or(info.LockedBy, "nobody")}}
+			for _, recipient := range info.Recipients {
+				if slices.Contains(info.Yours, recipient) {
+					recipient += " (yours)"
+				}
+				rows = append(rows, []string{"Recipient:", recipient})
+			}
+			if info.Problem != "" {
+				rows = append(rows, []string{"Problem:", oneLine(info.Problem)})
+			}
+			return printTable(rows)
+		}),
 	}
 }
 
@@ -59,6 +88,20 @@ func stateRekeyCommand() *cli.Command {
 			return run.finish(plan, err, func(time.Duration) string {
 				return "The state of " + cluster.Name() + " is encrypted to its new recipients."
 			})
+		}),
+	}
+}
+
+func stateMoveCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "move",
+		Usage:     "move the state to a folder, s3://bucket/prefix or kubernetes://namespace/name",
+		ArgsUsage: "DESTINATION",
+		Flags:     []cli.Flag{yesFlag(), outputFlag("json")},
+		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
+			run := newChange(c, progress, "Move the state of "+cluster.Name())
+			plan, err := cluster.MoveState(run.ctx, c.Args().First(), host.MoveOptions{Confirm: run.confirm})
+			return run.finish(plan, err, func(time.Duration) string { return "The state of " + cluster.Name() + " has moved." })
 		}),
 	}
 }
