@@ -9,9 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
@@ -179,7 +178,7 @@ type machineCertificates struct {
 // readCertificates returns an entry for each machine, in order.
 func (c *Cluster) readCertificates(ctx context.Context, s *state.State, tunnels *provision.Tunnels, machines []*state.Machine) []machineCertificates {
 	all := make([]machineCertificates, len(machines))
-	var group errgroup.Group
+	var group fork.Group
 	group.SetLimit(machinesAtOnce)
 	for i, m := range machines {
 		switch all[i].machine = m; {

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -39,7 +38,7 @@ func (c *component) findDrift(ctx context.Context, in *clusters, secrets *state.
 			return err
 		}
 	}
-	var group errgroup.Group
+	var group fork.Group
 	differs := make([]bool, len(now.Objects))
 	for i, object := range now.Objects {
 		if !c.has(object) {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/etcd"
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/lifecycle"
 	"github.com/slipway/slipway/host/internal/provision"
@@ -69,7 +69,7 @@ func (o *operation) examine(ctx context.Context) (v vitals, err error) {
 	if err != nil {
 		return v, err
 	}
-	var both sync.WaitGroup
+	var both fork.WaitGroup
 	both.Go(func() { v.members, _ = o.nodes.Tunnels().Members(ctx) })
 	v.nodes, v.faults = askKubernetes(ctx, api, o.state)
 	both.Wait()

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/etcd"
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/provision"
 	"github.com/slipway/slipway/host/internal/state"
@@ -110,7 +110,7 @@ func (c *Cluster) sight(ctx context.Context, s *state.State) (seen sighting) {
 	defer tunnels.Close()
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
-	var group sync.WaitGroup
+	var group fork.WaitGroup
 	if s.Initialised {
 		group.Go(func() { seen.nodes, seen.faults, seen.api = sightNodes(ctx, s, tunnels) })
 		group.Go(func() { seen.members, seen.etcd = tunnels.Members(ctx) })

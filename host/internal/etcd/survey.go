@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/slipway/slipway/host/internal/fork"
 )
 
 // answerPatience outlasts an election, which takes a second or two.
@@ -101,15 +103,21 @@ func (c *Cluster) ask(ctx context.Context, machine Machine) view {
 func (c *Cluster) survey(ctx context.Context, enough func(view) bool) (views []view, found bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	answers, asked := make(chan view, len(c.machines)), 0
+	// Each answer is the way to get a view, so that a panic is repeated here. One that comes too late is dropped.
+	answers, asked := make(chan func() view, len(c.machines)), 0
 	for _, machine := range c.machines {
 		if machine.Dial != nil {
 			asked++
-			go func() { answers <- c.ask(ctx, machine) }()
+			var asking fork.WaitGroup
+			var v view
+			asking.Go(func() {
+				defer func() { answers <- func() view { asking.Wait(); return v } }()
+				v = c.ask(ctx, machine)
+			})
 		}
 	}
 	for range asked {
-		v := <-answers
+		v := (<-answers)()
 		if views = append(views, v); enough(v) {
 			return views, true
 		}

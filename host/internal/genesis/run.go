@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/redact"
 )
 
@@ -84,7 +85,7 @@ func (r *run) work(ctx context.Context) error {
 }
 
 func (r *run) group(ctx context.Context, group Group, deadline time.Time) (ok bool) {
-	var lanes sync.WaitGroup
+	var lanes fork.WaitGroup
 	var failed atomic.Bool
 	for _, lane := range group.Lanes {
 		lanes.Go(func() {

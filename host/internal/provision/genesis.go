@@ -8,11 +8,10 @@ import (
 	"path"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/addons"
 	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/genesis"
 	"github.com/slipway/slipway/host/internal/kube"
 	"github.com/slipway/slipway/host/internal/node/protocol"
@@ -135,7 +134,7 @@ func (v *Visit) installHelm(ctx context.Context, note func(string)) (string, err
 
 // Import gives nodes the images of their architecture that they lack.
 func (r *Run) Import(ctx context.Context, nodes []*state.Machine, images func(arch string) []assets.Asset, note func(string)) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fork.WithContext(ctx)
 	group.SetLimit(mostImports)
 	for _, machine := range nodes {
 		group.Go(func() error {

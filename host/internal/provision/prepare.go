@@ -5,10 +5,9 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/node/recipe"
 	"github.com/slipway/slipway/host/internal/pki"
 	"github.com/slipway/slipway/host/internal/state"
@@ -116,7 +115,7 @@ func (m *member) swapHostKey(ctx context.Context) error {
 func (v *Visit) programs(ctx context.Context, note func(string)) (map[string]assets.Asset, error) {
 	var mu sync.Mutex
 	programs, source := map[string]assets.Asset{}, v.run.Assets
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fork.WithContext(ctx)
 	for _, name := range recipe.Programs(v.machine.Role) {
 		group.Go(func() error {
 			var version, pinned string

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/slipway/slipway/host/internal/fork"
 	"github.com/slipway/slipway/host/internal/node"
 	"github.com/slipway/slipway/host/internal/state"
 )
@@ -70,7 +69,7 @@ func (s Sighting) Untried() bool {
 func (t *Tunnels) Sight(ctx context.Context, hosts []*state.Host) map[*state.Host]Sighting {
 	type way struct{ login, bastion state.Access }
 	bastions, servers := map[state.Access]Sighting{}, map[way]*Sighting{}
-	var group errgroup.Group
+	var group fork.Group
 	group.SetLimit(serversAtOnce)
 	for _, host := range hosts {
 		if servers[way{host.Access, host.Bastion}] != nil {
