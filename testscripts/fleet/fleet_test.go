@@ -142,7 +142,9 @@ func TestE2EFleet(t *testing.T) {
 	})
 	// These start controllers of their own, each of which would take on every Cluster.
 	alone, err := filepath.Glob("alone/*.txtar")
-	check(t, err)
+	if len(alone) == 0 {
+		t.Fatalf("there are no scripts in alone: %v", err)
+	}
 	for _, file := range alone {
 		t.Run("alone", func(t *testing.T) {
 			r.clear(t)
