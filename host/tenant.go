@@ -18,7 +18,7 @@ import (
 )
 
 // tenantInstances is how many reads, and how many writes, one tenant's cluster runs at once. Each needs an instance.
-const tenantInstances = 3
+const tenantInstances = 2
 
 // OpenTenant is [Open] for Slipway's own controller, which alone can call it. The cluster gets variables and files only from
 // the tenant's Secret, and reaches only what the policy allows. Between calls it holds no connection and no plugin's memory.

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -226,6 +227,32 @@ func TestInstancesAreBoundedAndNotShared(t *testing.T) {
 	_, err := steer(t.Context(), other, "model", "grow", "")
 	must(t, err)
 	wantCalls(t, other, "1")
+}
+
+func TestAPluginThatSpinsHoldsNothingOfAnothers(t *testing.T) {
+	m := load(t, "rogue", Options{MaxInstances: 2, Timeout: time.Hour})
+	m.Rest(t.Context())
+	spinning, errs := m.Open(nil), make(chan error, 2)
+	for range 2 {
+		go func() {
+			_, err := steer(t.Context(), spinning, "model", "loop", "")
+			errs <- err
+		}()
+	}
+	for m.Instances() < 2 {
+		time.Sleep(time.Millisecond)
+	}
+	other := m.Open(nil)
+	wantCalls(t, other, "1")
+	runtime.GC() // which stops every goroutine
+	wantCalls(t, other, "2")
+	if len(errs) > 0 {
+		t.Fatalf("a loop ended by itself: %v", <-errs)
+	}
+	must(t, errors.Join(spinning.Close(t.Context()), other.Close(t.Context())))
+	if n := m.Instances(); n != 0 {
+		t.Errorf("%d instances are left", n)
+	}
 }
 
 func TestInterruptions(t *testing.T) {
