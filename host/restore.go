@@ -165,6 +165,9 @@ func (r *restoration) load(ctx context.Context) (*state.State, error) {
 	roster.FollowLogins(s.Roster, r.listedHosts(), r.world.Has)
 	r.listControlPlane(s)
 	r.warn("there is no state in %s, so the one in the backup takes its place", r.store)
+	if len(s.Recipients) > 1 {
+		r.warn("it is encrypted to the %d recipients of the backup's time, so anyone removed since can read it again; check them with `slipway state show`", len(s.Recipients))
+	}
 	return s, nil
 }
 
