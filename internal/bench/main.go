@@ -26,7 +26,7 @@ func main() {
 	bundle := flag.String("bundle", "dist/bundle", "the bundle")
 	baseline := flag.String("baseline", "", "a folder with the kubeadm baseline's prepare.sh and run.sh")
 	opentofu := flag.String("opentofu", "", `the OpenTofu baseline's folder; by default "opentofu" beside the other`)
-	only := flag.String("only", "", `run one part: "sizes", "executor", "plan" or "cluster"`)
+	only := flag.String("only", "", `run one part: "sizes", "executor", "plan", "cluster" or "fleet"`)
 	rounds := flag.Int("rounds", 5, "how many clusters each side makes")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -37,6 +37,7 @@ func main() {
 			return comparePlans(ctx, *slipway, cmp.Or(*opentofu, filepath.Join(*baseline, "..", "opentofu")))
 		}},
 		{"cluster", func() error { return compareClusters(ctx, *slipway, *bundle, *baseline, max(*rounds, 1)) }},
+		{"fleet", func() error { return judgeFleet(ctx, *slipway, *bundle) }},
 	})
 	stop()
 	if err != nil {
