@@ -50,7 +50,8 @@ conformance: build bundle
 
 e2e: build bundle-simulated
 	CGO_ENABLED=0 go test -C $(STANDIN) -trimpath ./...
-	$(ROOT_TEST) -tags e2e -timeout 30m -run '^TestE2E' $(call tagged,e2e)
+	minio="$$(go run ./internal/minio/install)" && SLIPWAY_MINIO="$$minio" \
+		$(ROOT_TEST) -tags e2e -timeout 30m -run '^TestE2E' $(call tagged,e2e)
 
 e2e-long: build bundle-simulated
 	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && \
