@@ -36,7 +36,7 @@ func Adopt(ctx context.Context, path string, target Target, options AdoptOptions
 		return "", err
 	}
 	name, err := desk.Adopt(ctx, api.Fleet{Secret: options.Secret, Until: string(options.Until)})
-	return desk.Namespace + "/" + name, err
+	return desk.Namespace + "/" + name, safe(err)
 }
 
 // ReleaseOptions are optional settings for [Release].
@@ -55,7 +55,7 @@ func Release(ctx context.Context, path string, target Target, options ReleaseOpt
 		return "", err
 	}
 	name, err := desk.Release(ctx, options.Name, cmp.Or(options.Wait, host.DefaultWait))
-	return desk.Namespace + "/" + name, err
+	return desk.Namespace + "/" + name, safe(err)
 }
 
 func (t Target) desk(path, namespace string) (handover.Desk, error) {

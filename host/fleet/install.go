@@ -67,7 +67,7 @@ func (i Installation) Apply(ctx context.Context, target Target, wait time.Durati
 	if err != nil || wait == 0 {
 		return err
 	}
-	return config.Await(ctx, client, wait, func(news string) { target.notice("Waiting for the controller: " + news) })
+	return safe(config.Await(ctx, client, wait, func(news string) { target.notice("Waiting for the controller: " + news) }))
 }
 
 // config finds now what would otherwise show only in a pod that fails.

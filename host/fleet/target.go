@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway/slipway/host"
+	"github.com/slipway/slipway/host/internal/capability"
 	"github.com/slipway/slipway/host/internal/state"
 )
 
@@ -51,11 +53,36 @@ func (t Target) confirm(server string, steps []string) error {
 	if t.Confirm == nil {
 		return nil
 	}
-	return t.Confirm(server, steps)
+	shown := make([]string, len(steps))
+	for i, step := range steps {
+		shown[i] = capability.Printable(step)
+	}
+	return t.Confirm(server, shown)
 }
 
 func (t Target) notice(text string) {
 	if t.OnEvent != nil {
-		t.OnEvent(host.Event{Kind: host.Notice, Message: text})
+		t.OnEvent(host.Event{Kind: host.Notice, Message: printable(text)})
 	}
+}
+
+// printable escapes what could steer a terminal, since messages quote what tenants and pods have written.
+func printable(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = capability.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+type printableError struct{ error }
+
+func (e printableError) Error() string { return printable(e.error.Error()) }
+func (e printableError) Unwrap() error { return e.error }
+
+func safe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return printableError{err}
 }
