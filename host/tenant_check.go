@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/url"
@@ -40,6 +41,9 @@ func (c *Cluster) checkReach() error {
 				checkURL(addon.Key+".chart", c.firstRegistry(addon.Chart.OCI))
 			}
 		}
+	}
+	if c.spec.Backups.S3.Bucket != "" {
+		checkURL("backups", cmp.Or(c.world.Setting("AWS_ENDPOINT_URL_S3"), c.world.Setting("AWS_ENDPOINT_URL")))
 	}
 	bastion := ""
 	for _, pool := range c.spec.Pools {
