@@ -61,7 +61,7 @@ func (c *Cluster) Bundle(ctx context.Context, dir string, options BundleOptions)
 	online := *c.spec
 	online.Assets.Bundle = ""
 	b := &bundler{
-		Cluster: &Cluster{spec: &online, module: c.module, store: c.store, onEvent: c.onEvent, trace: c.trace, secrets: c.secrets},
+		Cluster: &Cluster{spec: &online, module: c.module, store: c.store, s3: c.s3, onEvent: c.onEvent, trace: c.trace, secrets: c.secrets, world: c.world, tenant: c.tenant},
 		named:   c.spec.Assets.Bundle, images: map[oci.Image]*wantedImage{}, registry: c.registries(),
 	}
 	made, err := b.write(ctx, dir, options)
