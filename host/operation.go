@@ -117,9 +117,13 @@ func (o *operation) finish(err *error) {
 	o.end()
 }
 
-// blameLoss replaces the error of work that was cut short by the loss of its lock, and so says little.
+// blameLoss replaces the error of work that has lost its lock. That error says little, or
+// misleads: what the next holder has made looks like machines that nobody knows of.
 func (c *Cluster) blameLoss(lock *state.Lock, err *error) {
-	if lost := lock.Check(); lost != nil && *err != nil {
+	if *err == nil {
+		return
+	}
+	if lost := lock.Verify(); lost != nil {
 		*err = c.safe(lost)
 	}
 }

@@ -83,6 +83,8 @@ func (s *site) pausedHolder(t *testing.T) {
 		"after_a_write":          func(t *testing.T) { s.pause(t, "POST /servers", shortLease, nil) },
 		// Its clock gives it no warning, so only the store's condition can stop it.
 		"unaware": func(t *testing.T) { s.pause(t, "GET /servers", longLease, s.hurried(t)) },
+		// It wakes to find a machine that its state does not list, and fails before any write.
+		"unaware_while_reading": func(t *testing.T) { s.pause(t, "GET ", longLease, s.hurried(t)) },
 	})
 }
 

@@ -93,7 +93,8 @@ func (f folder) Holder(context.Context) (string, error) {
 	return f.lastHolder(), nil
 }
 
-func (h *folderHold) check() error { return nil }
+func (h *folderHold) check() error  { return nil }
+func (h *folderHold) verify() error { return nil }
 
 // release removes the folder too, if nothing is left in it.
 func (h *folderHold) release() {

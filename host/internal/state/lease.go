@@ -150,6 +150,26 @@ func (l *lease) lose(cause error) error {
 	return l.lost
 }
 
+// loseTo is given a record that no longer has the claim.
+func (l *lease) loseTo(now record) error {
+	if now.Lease != nil {
+		return l.lose(fmt.Errorf("%s has taken it", now.Lease.Holder))
+	}
+	return l.lose(errors.New("another has taken it, or the state was replaced or deleted"))
+}
+
+func (l *lease) verify() error {
+	if err := l.check(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(l.alive, releasePatience)
+	defer cancel()
+	if now, err := l.cell.read(ctx); err == nil && !now.heldBy(l.claim.Token) {
+		return l.loseTo(now)
+	}
+	return l.check()
+}
+
 // write edits the record, and tries until that is saved, or refused, or the lease is lost.
 // The edit may be made more than once.
 func (l *lease) write(edit func(*record)) error {
@@ -169,10 +189,8 @@ func (l *lease) write(edit func(*record)) error {
 			// The change may be an attempt of our own whose reply was lost. Then the claim is still there.
 			switch now, err := l.reread(l.alive); {
 			case err != nil:
-			case !now.heldBy(l.claim.Token) && now.Lease != nil:
-				return l.lose(fmt.Errorf("%s has taken it", now.Lease.Holder))
 			case !now.heldBy(l.claim.Token):
-				return l.lose(errors.New("another has taken it, or the state was replaced or deleted"))
+				return l.loseTo(now)
 			case now.tag != r.tag:
 				r = now
 				continue

@@ -257,3 +257,23 @@ func TestALeaseLapsesForACallerThatComesBack(t *testing.T) {
 		must(store.Lock(t.Context(), "apply")).Release()
 	})
 }
+
+func TestVerifyLearnsOfALossThatTheClockHasMissed(t *testing.T) {
+	for name, next := range map[string]*claim{"taken": {Holder: "the next", Token: "t"}, "taken and released": nil} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var cell register
+				lock := must(newShared("", &cell, nil, Options{}).Lock(t.Context(), "apply"))
+				defer lock.Release()
+				check(lock.Verify())
+				r := must(cell.read(t.Context()))
+				r.Lease = next
+				must(cell.swap(t.Context(), r))
+				check(lock.Check())
+				if err := lock.Verify(); !is[*LostError](err) || !errors.Is(context.Cause(lock.Context()), err) {
+					t.Errorf("got %v, and the context has %v", err, context.Cause(lock.Context()))
+				}
+			})
+		})
+	}
+}

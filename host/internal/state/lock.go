@@ -27,6 +27,7 @@ type hold interface {
 	save(document []byte, recipients []string) error
 	erase() error
 	check() error
+	verify() error
 	release()
 }
 
@@ -44,6 +45,15 @@ func (l *Lock) Check() error {
 		return nil
 	}
 	return l.check()
+}
+
+// Verify is Check that also asks the store, for a holder whose clock has missed a pause, as that
+// of a suspended virtual machine may. If the store does not answer soon, it goes by the clock.
+func (l *Lock) Verify() error {
+	if l == nil {
+		return nil
+	}
+	return l.verify()
 }
 
 // Erase deletes the state of a cluster that is gone, with the plugin's files.
