@@ -48,7 +48,8 @@ func (c cluster) strangers() (steps []*Step) {
 		switch obstacle := c.spare(member); {
 		case member.Machine != "":
 		case isHealthyVoter(member) || member.Leader:
-			return []*Step{{Action: Refuse, Reason: "etcd has a healthy member that is none of the cluster's machines, so the state is probably an old copy; restore the newest state, or remove that member yourself"}}
+			return []*Step{{Action: Refuse, Reason: "etcd has a healthy member that is none of the cluster's machines, so the state is probably an old copy; " +
+				"if another command was at work meanwhile, run this one again, and otherwise restore the newest state, or remove that member yourself"}}
 		case obstacle != "":
 			steps = append(steps, wait(obstacle))
 		default:

@@ -40,7 +40,8 @@ func Sync(s *state.State, live map[string]bool, now time.Time) error {
 	if len(missing) > 0 {
 		return fmt.Errorf("%s, and lacks some that it does (%s); give a machine that was renamed its name back, or else restore the newest state", cause, list(missing))
 	}
-	return fmt.Errorf("%s, so the state is probably an old copy; restore the newest state, or delete those machines yourself", cause)
+	return fmt.Errorf("%s, so the state is probably an old copy; "+
+		"if another command was at work meanwhile, run this one again, and otherwise restore the newest state, or delete those machines yourself", cause)
 }
 
 // Made records that a machine's server exists.
