@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,7 +33,7 @@ type DestroyOptions struct {
 }
 
 // Destroy deletes all that the cluster owns, and then its state, but not its backups.
-// It returns the plan that it followed, and needs no age key.
+// It returns the plan that it followed. It needs no age key if the state is in a folder.
 func (c *Cluster) Destroy(ctx context.Context, options DestroyOptions) (*Plan, error) {
 	report, err := c.destroy(ctx, options)
 	return report, c.safe(err)
@@ -55,7 +56,8 @@ func (c *Cluster) destroy(ctx context.Context, options DestroyOptions) (_ *Plan,
 
 	// The state knows where the cluster is, even if the file now says otherwise.
 	s, err := c.stored(ctx, options.ID != "")
-	if err != nil && options.ID == "" {
+	// A state that has moved has its lock elsewhere, and someone may hold that.
+	if _, moved := errors.AsType[*state.MovedError](err); moved || err != nil && options.ID == "" {
 		return nil, err
 	}
 	hasState := err == nil && s != nil && (options.ID == "" || options.ID == s.Cluster.ID)

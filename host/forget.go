@@ -18,7 +18,7 @@ type ForgetOptions struct {
 }
 
 // Forget gives up on the server of a host, so that apply, restore and destroy go on
-// without resetting it. It changes only the state, and needs no age key.
+// without resetting it. It changes only the state, and needs no age key if that is in a folder.
 func (c *Cluster) Forget(ctx context.Context, name string, options ForgetOptions) (*Plan, error) {
 	report, err := c.forget(ctx, name, options)
 	return report, c.safe(err)
