@@ -27,7 +27,7 @@ func controllerFlags() []cli.Flag {
 		&cli.StringFlag{Name: "plugin-lock", Usage: "also allow the plugins in this slipway.lock `FILE`", TakesFile: true},
 		&cli.StringSliceFlag{Name: "allow-endpoint", Usage: "allow this `HOST` or range, besides the plugins' own endpoints"},
 		&cli.StringSliceFlag{Name: "deny-range", Usage: "let no cluster connect to this `RANGE`"},
-		&cli.IntFlag{Name: "workers", Usage: "work on this `NUMBER` of clusters at once, and on more while those are slow", DefaultText: "8", Action: func(_ *cli.Context, n int) error { return notZero("workers", n) }},
+		&cli.IntFlag{Name: "workers", Usage: "work on this `NUMBER` of clusters at once, and on more while those are slow", DefaultText: "6", Action: func(_ *cli.Context, n int) error { return notZero("workers", n) }},
 		duration("resync", "the time between two looks at a cluster", "5m"),
 		duration("deadline", "how long one pass over a cluster may take", "2h"),
 		duration("lease", "how long a leader that has gone silent is waited for", "15s"),

@@ -13,7 +13,7 @@ import (
 
 // The defaults of [Settings].
 const (
-	DefaultWorkers  = 8
+	DefaultWorkers  = 6
 	DefaultResync   = 5 * time.Minute
 	DefaultDeadline = 2 * time.Hour
 	DefaultLease    = 15 * time.Second
