@@ -31,16 +31,14 @@ func (p *pass) backUp() error {
 		if p.work == "plan" {
 			p.work = "backup"
 		}
+		p.report.listen()
 		taken, err := p.engine.Backup(p.brake.ctx, host.BackupOptions{Keep: schedule.Keep})
-		if taken == nil {
+		if p.report.unfollow(); err != nil {
 			return err
 		}
 		last = &api.Backup{Name: taken.Name, Time: metav1.NewTime(taken.Time).Rfc3339Copy()}
 		p.report.change(func(status *api.Status) { status.LastBackup = last })
 		p.report.event(reasonBackedUp, "Saved the backup "+taken.Path)
-		if err != nil {
-			p.report.warn(reasonBackupFailed, err.Error())
-		}
 	}
 	p.comeBackBy(last.Time.Add(every))
 	p.report.set(api.BackedUp, metav1.ConditionTrue, reasonBackedUp, "The last backup is "+last.Name+".")

@@ -76,8 +76,8 @@ func (p *pass) dismiss() error {
 	if err := p.withdrawKubeconfig(); err != nil {
 		return err
 	}
-	// A destroy keeps the state of machines that [lifecycle] keeps, and it keeps all backups.
-	if p.store != nil && p.cluster.File["backups"] == nil && p.cluster.Status.LastBackup == nil {
+	// A destroy keeps the state of machines that [lifecycle] keeps.
+	if p.store != nil {
 		_, err := p.store.Revision(p.term)
 		if errors.Is(err, state.ErrNone) {
 			err = p.keys.Delete(p.term, p.name.Namespace, p.name.Name)

@@ -45,6 +45,10 @@ func (p *pass) holdOn() error {
 		}
 		p.keyUnsaved = false
 	}
+	// A spec that has been applied has had its key marked, so a resync writes nothing.
+	if p.cluster.File["backups"] != nil && p.cluster.Status.AppliedGeneration != p.cluster.Generation {
+		return p.keys.Keep(p.term, p.name.Namespace, p.name.Name)
+	}
 	return nil
 }
 

@@ -74,6 +74,13 @@ func (r *report) follow(ctx context.Context, kind, summary string) {
 	})
 }
 
+// listen makes events of notices until unfollow is called, and shows no progress.
+func (r *report) listen() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress = &progress{running: map[string]string{}, stop: func() {}}
+}
+
 func (r *report) unfollow() {
 	r.mu.Lock()
 	p := r.progress

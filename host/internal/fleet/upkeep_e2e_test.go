@@ -104,6 +104,17 @@ func (s *standIn) Apply(ctx context.Context, options host.ApplyOptions) (*host.P
 	return plan, s.call(stopped, "Apply")
 }
 
+func (s *standIn) Destroy(ctx context.Context, _ host.DestroyOptions) (*host.Plan, error) {
+	var store state.Store
+	s.with(func() { store = s.tenant.Store })
+	lock, err := store.Lock(ctx, "destroy")
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+	return &host.Plan{}, lock.Erase()
+}
+
 func (s *standIn) Kubeconfig(ctx context.Context, options host.KubeconfigOptions) ([]byte, error) {
 	text, err := s.kubeconfig(options.TTL)
 	return text, errors.Join(err, s.call(ctx, "Kubeconfig"))
@@ -282,7 +293,7 @@ func TestE2EUpkeep(t *testing.T) {
 	b := newBench(t)
 	t.Run("one controller", func(t *testing.T) {
 		b.run(t, time.Hour)
-		for name, test := range map[string]func(*subject){"kubeconfig": testKubeconfig, "heal": testHeal, "panic": testPanic, "pause": testPause} {
+		for name, test := range map[string]func(*subject){"kubeconfig": testKubeconfig, "heal": testHeal, "panic": testPanic, "pause": testPause, "key": b.testKey} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				test(b.subject(t, name))
@@ -393,6 +404,28 @@ func testPause(s *subject) {
 	s.fault("Apply", nil)
 	s.patch(`{"spec": {"fleet": null}}`)
 	s.awaitCondition(api.Ready, "True Ready")
+}
+
+// testKey has backups only for a while, and then a second Cluster of the name that has none.
+func (b *bench) testKey(s *subject) {
+	ctx, keys := s.t.Context(), api.Keys{Secrets: b.core.Secrets(api.DefaultNamespace)}
+	for _, patches := range [][]string{{`{"spec": {"backups": "s3://bucket/demo"}}`, `{"spec": {"backups": null}}`}, {`{}`}} {
+		s.create()
+		for _, patch := range patches {
+			s.patch(patch)
+			s.awaitCondition(api.Ready, "True Ready")
+		}
+		check(s.t, s.client.Delete(ctx, "demo", metav1.DeleteOptions{}))
+		s.await("the end", func() bool {
+			left, err := s.client.List(ctx, metav1.ListOptions{})
+			return err == nil && len(left.Items) == 0
+		})
+		_, err := keys.Get(ctx, "key", "demo")
+		check(s.t, err)
+		if left, err := s.secrets.List(ctx, metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
+			s.t.Errorf("%d Secrets are left: %v", len(left.Items), err)
+		}
+	}
 }
 
 func testBackups(s *subject, run func() (stop func())) {

@@ -8,12 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 const (
-	keyType = Group + "/key"
-	keyName = "key.txt"
+	keyType        = Group + "/key"
+	keyName        = "key.txt"
+	keptAnnotation = Group + "/kept-for"
 )
 
 // ErrNoKey means that a Cluster has no age key.
@@ -57,9 +59,22 @@ func (k Keys) Create(ctx context.Context, namespace, cluster, key string) error 
 	return nil
 }
 
-// Delete removes a key, if there is one. Call it only once no state or backup needs it.
+// Keep marks a key as one that backups may need, which outlive the cluster and its spec.
+func (k Keys) Keep(ctx context.Context, namespace, cluster string) error {
+	const patch = `{"metadata": {"annotations": {"` + keptAnnotation + `": "backups"}}}`
+	if _, err := k.Secrets.Patch(ctx, KeySecret(namespace, cluster), types.MergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+		return fmt.Errorf("marking the cluster's key: %w", err)
+	}
+	return nil
+}
+
+// Delete removes a key, unless [Keys.Keep] has marked it. Call it only once no state needs it.
 func (k Keys) Delete(ctx context.Context, namespace, cluster string) error {
-	if err := k.Secrets.Delete(ctx, KeySecret(namespace, cluster), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	secret, err := k.Secrets.Get(ctx, KeySecret(namespace, cluster), metav1.GetOptions{})
+	if err == nil && secret.Annotations[keptAnnotation] == "" {
+		err = k.Secrets.Delete(ctx, secret.Name, *metav1.NewRVDeletionPrecondition(secret.ResourceVersion))
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("deleting the cluster's key: %w", err)
 	}
 	return nil
