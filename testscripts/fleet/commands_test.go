@@ -134,6 +134,12 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 		ts.Check(err)
 		ts.Setenv("LOST", server.Name)
 	},
+	// wipe puts an empty project in the place of the script's.
+	"wipe": func(ts *testscript.TestScript, _ bool, _ []string) {
+		s := scriptOf(ts)
+		s.cloud = &cloud{Cloud: hetznersim.New(hetznersim.Options{Token: token})}
+		s.clouds.byName.Store(s.namespace, s.cloud)
+	},
 	// swallow [LINE] has the cloud carry out such requests, and never answer them.
 	"swallow": func(ts *testscript.TestScript, _ bool, args []string) {
 		cloud := scriptOf(ts).cloud
