@@ -95,6 +95,8 @@ func testRefusals(k kubectl, cache string) {
 	refused(s.with("XDG_CONFIG_HOME="+t.TempDir()), "--yes", "age key")
 	s.write("cluster.toml", strings.Replace(clusterFile, "count = 1", "count = 2", 1))
 	refused(s.user, "--yes", "first pass would change the cluster", "create server")
+	s.write("cluster.toml", "backups = 's3://backups/demo'\n"+clusterFile)
+	refused(s.with("AWS_ENDPOINT_URL=http://"+freeAddress(t)), "--yes", "AWS_ACCESS_KEY_ID")
 	s.write("cluster.toml", clusterFile)
 	s.run("fleet install --image registry.example.com/slipway:v1 --yes --wait 0 --allow-plugin aws")
 	refused(s.user, "--yes", `does not allow the plugin "hetzner"`)
@@ -117,6 +119,13 @@ func testRefusals(k kubectl, cache string) {
 	k.do("-n refusals create secret generic own --from-file=greeting=" + filepath.Join(s.dir, "files/motd") + " --from-literal=" + s.variable("HCLOUD_TOKEN") + " --from-literal=" + s.variable("HCLOUD_ENDPOINT"))
 	lacks(t, s.with("HCLOUD_TOKEN=").run(s.adopt+" --yes --secret own"), "copy these")
 	holds(t, k.do("-n refusals get clusters.slipway.dev demo -o yaml"), "source: greeting", "secret: own")
+
+	t.Log("A Cluster that was deleted before it had its finalizer leaves a way back.")
+	saved := k.do("-n refusals get clusters.slipway.dev demo -o jsonpath={.spec}")
+	k.do("-n refusals delete clusters.slipway.dev demo")
+	s.fails(s.adopt, "make it again")
+	s.fails(s.release, "make it again")
+	k.feed("{apiVersion: slipway.dev/v1alpha1, kind: Cluster, metadata: {name: demo}, spec: "+saved+"}", "-n refusals create -f -")
 	lacks(t, s.run(s.release+" --yes"), "differs")
 	same(t, s.writes.Load(), 0)
 }

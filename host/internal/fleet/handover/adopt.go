@@ -83,7 +83,8 @@ func (a *adoption) run(ctx context.Context) (err error) {
 	case err == nil:
 		return a.begin(ctx, s, revision)
 	case a.found == nil:
-		return fmt.Errorf("the state has gone to %s, but %s has no such Cluster; check the context, and whether someone has released it", a.to, a.Config.Host)
+		return fmt.Errorf("the state has gone to %s, but %s has no such Cluster; check the context, and whether someone has released it. "+
+			"If it was deleted by mistake, make it again with spec.fleet.paused and the annotation %s=again, and run this again", a.to, a.Config.Host, adoptingAnnotation)
 	case a.found.Annotations[adoptingAnnotation] == "":
 		if _, err := a.to.Load(ctx); err != nil {
 			return err

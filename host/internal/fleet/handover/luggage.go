@@ -2,6 +2,7 @@ package handover
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/host"
 	"github.com/slipway/slipway/host/internal/spec"
@@ -130,11 +132,15 @@ func (l *luggage) mend(file map[string]any, problems []host.Problem) (changed bo
 	return changed
 }
 
+var bucketVariables = []string{
+	"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "SLIPWAY_S3_ADDRESSING",
+}
+
 // takeVariables adds those that no plan asks for: of a phase that the controller is not to reach yet, or for backups.
 func (l *luggage) takeVariables(file map[string]any) {
 	var names []string
 	if file["backups"] != nil {
-		names = []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}
+		names = slices.Clone(bucketVariables)
 	}
 	for key, leaf := range leaves(file) {
 		if name, ok := leaf.value.(string); ok && strings.HasSuffix(key, ".from_env") {
@@ -148,6 +154,27 @@ func (l *luggage) takeVariables(file map[string]any) {
 			l.items[name] = item{data: []byte(value)}
 		}
 	}
+}
+
+// checkLogins refuses a file that has logins for more than the cluster. A kubeconfig may well have the administrator's own.
+func (l *luggage) checkLogins() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(l.items)) {
+		var logins struct {
+			Contexts, Users []json.RawMessage
+			Clouds          map[string]json.RawMessage
+		}
+		found := l.items[key]
+		if found.path == "" || yaml.Unmarshal(found.data, &logins) != nil {
+			continue
+		}
+		if logins.Contexts != nil && len(logins.Users) > 1 || len(logins.Clouds) > 1 {
+			return fmt.Errorf("%s has several logins, and the namespace would get them all; name a copy with only this cluster's, "+
+				"as `kubectl config view --minify --flatten` makes of a kubeconfig, or name a Secret with --secret", found.path)
+		}
+	}
+	return nil
 }
 
 // contents returns the Secret's data, and a line for each key that says where it comes from.

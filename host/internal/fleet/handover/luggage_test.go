@@ -82,7 +82,7 @@ func TestVariables(t *testing.T) {
 			l.lend(name, false)
 		}
 		l.takeVariables(map[string]any{"backups": "s3://b/p", "values": map[string]any{"password": map[string]any{"from_env": "LATER"}}})
-		for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"} {
+		for _, name := range without(bucketVariables, "AWS_REGION") {
 			delete(l.items, name) // which whoever runs the test may have
 		}
 		return l.contents()
@@ -93,6 +93,22 @@ func TestVariables(t *testing.T) {
 	}
 	if data, _ := gather(map[string][]byte{"own": nil}); len(data) > 0 {
 		t.Errorf("with a Secret of the user's, it took %s", data)
+	}
+}
+
+func TestAFileWithSeveralLoginsStays(t *testing.T) {
+	for text, refused := range map[string]bool{
+		"{contexts: [{name: a}], users: [{name: a}, {name: admin}]}": true,
+		"{contexts: [{name: a}], users: [{name: a}]}":                false,
+		"clouds: {one: {}, two: {}}":                                 true,
+		"clouds: {one: {}}":                                          false,
+		"users: [ann, bob]":                                          false,
+		"\x00 no YAML":                                               false,
+	} {
+		l := &luggage{items: map[string]item{"config": {[]byte(text), "/home/me/config"}}}
+		if err := l.checkLogins(); (err != nil) != refused {
+			t.Errorf("%q gives %v", text, err)
+		}
 	}
 }
 

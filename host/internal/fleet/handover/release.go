@@ -65,11 +65,11 @@ func (d Desk) Release(ctx context.Context, name string, patience time.Duration) 
 
 // gone succeeds if an earlier release has done it all.
 func (r *release) gone(ctx context.Context, name string) error {
-	if r.file != nil {
-		to := state.Open(r.file.State, r.Stores)
-		if _, err := r.controllersStore(name, r.Stores.Keys).Load(ctx); movedTo(err, to) {
-			return r.Confirm(nil)
-		}
+	_, err := r.controllersStore(name, r.Stores.Keys).Load(ctx)
+	if r.file != nil && movedTo(err, state.Open(r.file.State, r.Stores)) {
+		return r.Confirm(nil)
+	} else if _, sealed := errors.AsType[state.KeyError](err); err == nil || sealed {
+		return fmt.Errorf("%s is gone, but its state is not; make it again with spec.fleet.paused, and run this again", r.title(name))
 	}
 	return fmt.Errorf("%s has no Cluster %s/%s; `kubectl get clusters.slipway.dev -A` lists them, and --namespace chooses", r.Config.Host, r.Namespace, name)
 }

@@ -78,7 +78,7 @@ func (a *adoption) rehearse(ctx context.Context) error {
 			return fmt.Errorf("the controller could not run this cluster, so nothing was moved: %w\n"+
 				"It gets only variables, and the files that they or the cluster file name: export what is missing, or name a Secret with --secret", err)
 		default:
-			return unchanged(plan)
+			return cmp.Or(a.luggage.checkLogins(), unchanged(plan))
 		}
 	}
 }
@@ -93,6 +93,11 @@ func (a *adoption) plan(ctx context.Context, t *tenant.Tenant) (*host.Plan, erro
 		return nil, err
 	}
 	defer cluster.Close()
+	if a.object.File["backups"] != nil {
+		if _, err := cluster.Backups(ctx, host.BackupsOptions{Unopened: true}); err != nil {
+			return nil, err
+		}
+	}
 	return cluster.Plan(ctx, host.PlanOptions{Until: host.Phase(a.object.Fleet.Until)})
 }
 
