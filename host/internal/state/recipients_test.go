@@ -90,6 +90,17 @@ func TestAnEnvelopeThatIsNotWholeIsRefused(t *testing.T) {
 	}
 }
 
+func TestAnOversizeStateIsNeitherSavedNorOpened(t *testing.T) {
+	keys, alice := person()
+	for _, document := range [][]byte{make([]byte, maxDocument+1), []byte(strings.Repeat("{},", maxValues+1))} {
+		_, err := sealWhole(document, []string{alice})
+		expectError(t, err, "is not saved", "more than 32 MiB")
+		stored := must(json.Marshal(envelope{Format: Format, Sealed: must(seal(squeeze(document), []string{alice}))}))
+		_, err = openWhole(stored, "the store", keys)
+		expectError(t, err, "the store", "more than 32 MiB")
+	}
+}
+
 func TestAnEditedListOfRecipientsIsRefused(t *testing.T) {
 	keys, alice := person()
 	_, bob := person()

@@ -9,8 +9,20 @@ import (
 	"io"
 )
 
-// maxDocument bounds what a small object in a shared store can unpack to.
-const maxDocument = 256 << 20
+// These bound what a small object in a shared store, which a tenant may have written, can unpack to.
+// They leave room for 5,000 machines and a plugin's files.
+const (
+	maxDocument = 32 << 20
+	// maxValues is needed too, since the three bytes "{}," decode to a whole [Machine].
+	maxValues = 500_000
+)
+
+func checkSize(document []byte) error {
+	if len(document) > maxDocument || bytes.Count(document, []byte(",")) > maxValues {
+		return fmt.Errorf("it has more than %d MiB or %d values", maxDocument>>20, maxValues)
+	}
+	return nil
+}
 
 // envelope is how a shared store holds a state.
 type envelope struct {
@@ -22,6 +34,9 @@ type envelope struct {
 
 // sealWhole returns the envelope of a document.
 func sealWhole(document []byte, to []string) ([]byte, error) {
+	if err := checkSize(document); err != nil {
+		return nil, fmt.Errorf("the new state is not saved, since %w; have fewer machines, or fewer or smaller [node] files", err)
+	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, err := packer.Write(document)
@@ -76,8 +91,8 @@ func openWhole(stored []byte, name string, keys Keyring) ([]byte, error) {
 		return nil, damaged(name, err)
 	}
 	document, err := io.ReadAll(io.LimitReader(unpacker, maxDocument+1))
-	if err == nil && len(document) > maxDocument {
-		err = fmt.Errorf("it unpacks to more than %d MiB", maxDocument>>20)
+	if err == nil {
+		err = checkSize(document)
 	}
 	if err != nil {
 		return nil, damaged(name, err)

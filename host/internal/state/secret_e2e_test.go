@@ -3,6 +3,7 @@
 package state
 
 import (
+	"bytes"
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
@@ -128,6 +129,12 @@ func testSecretSize(t *testing.T) {
 	size := func() int { return len(squeeze(must(lock.stored()))) }
 	check(grow(5000, true))
 	steady := size()
+	document := must(openWhole(must(lock.stored()), "the store", options.Keys))
+	if values := bytes.Count(document, []byte(",")); len(document) > maxDocument/4 || values > maxValues/4 {
+		t.Errorf("5,000 nodes unpack to %d KiB and %d values, which leaves too little room", len(document)>>10, values)
+	} else {
+		t.Logf("5,000 nodes unpack to %d KiB and %d values", len(document)>>10, values)
+	}
 	check(grow(500, false))
 	t.Logf("5,000 nodes take %d KiB, and a machine being made %d bytes", steady>>10, (size()-steady)/500)
 	expectError(t, grow(1000, false), "a Secret has room for", "state move")
