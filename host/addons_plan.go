@@ -103,7 +103,7 @@ func (w *addonWork) addTo(report *Plan) *Plan {
 	for _, change := range report.Changes {
 		last = max(last, change.Step)
 	}
-	actions := map[genesis.Verb]Action{genesis.Install: Create, genesis.Upgrade: Update, genesis.Remove: Delete}
+	actions := map[genesis.Verb]Action{genesis.Install: ActionCreate, genesis.Upgrade: ActionUpdate, genesis.Remove: ActionDelete}
 	var before, stage []string
 	for i, from := range w.changes {
 		if i == 0 || from.Stage != w.changes[i-1].Stage {

@@ -29,17 +29,17 @@ func (p *addonProgress) show(status genesis.Status) {
 		p.last[now.Release] = now
 		event := Event{Task: releaseTask(now), Elapsed: now.Elapsed}
 		if !seen {
-			p.cluster.emit(Event{Task: event.Task, Kind: Started})
+			p.cluster.emit(Event{Task: event.Task, Kind: EventStarted})
 		}
 		switch {
 		case was.Done || was.Failed:
 			continue
 		case now.Done:
-			event.Kind = Done
+			event.Kind = EventDone
 		case now.Failed:
-			event.Kind, event.Message = Failed, now.Cause()
+			event.Kind, event.Message = EventFailed, now.Cause()
 		case now.Failures > was.Failures:
-			event = Event{Task: event.Task, Kind: Working, Message: "trying again: " + now.Cause()}
+			event = Event{Task: event.Task, Kind: EventWorking, Message: "trying again: " + now.Cause()}
 		default:
 			continue
 		}
@@ -51,7 +51,7 @@ func (p *addonProgress) show(status genesis.Status) {
 func (p *addonProgress) end() {
 	for _, outcome := range p.last {
 		if !outcome.Done && !outcome.Failed {
-			p.cluster.emit(Event{Task: releaseTask(outcome), Kind: Stopped})
+			p.cluster.emit(Event{Task: releaseTask(outcome), Kind: EventStopped})
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (b *bundler) addMachineImage(ctx context.Context) error {
 }
 
 func (b *bundler) buildMachineImage(ctx context.Context, path string) (string, error) {
-	b.emit(Event{Task: surveyTask, Kind: Working, Message: "building the machine image, which takes a few minutes"})
+	b.emit(Event{Task: surveyTask, Kind: EventWorking, Message: "building the machine image, which takes a few minutes"})
 	var log strings.Builder
 	err := machineimage.Build(ctx, path, &log)
 	if lines := strings.Split(strings.TrimSpace(log.String()), "\n"); err != nil && log.Len() > 0 {

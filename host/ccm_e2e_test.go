@@ -58,7 +58,7 @@ func TestE2ECCMInTheCluster(t *testing.T) {
 		`update flannel restores ["DaemonSet kube-flannel/flannel"]`)
 	n.same(k.versions(), before)
 	n.applyAll(c)
-	n.holds(n.told(Notice), "Restored Secret kube-system/nimbus-ccm", "Restored DaemonSet kube-system/nimbus-ccm")
+	n.holds(n.told(EventNotice), "Restored Secret kube-system/nimbus-ccm", "Restored DaemonSet kube-system/nimbus-ccm")
 	n.same(string(k.secret("kube-system", "nimbus-ccm")["env.TOKEN"]), nimbusToken)
 	n.lacks(k.do("get", "-A", "daemonsets", "-o", "yaml"), "name: stale", "image: other")
 	n.holds(k.do("-n", "kube-system", "get", "serviceaccount", "nimbus-ccm", "-o", "yaml"), "team: web")

@@ -116,7 +116,7 @@ func runAWSCCM(s *site, program, tables string) {
 	}
 	s.told()
 	s.destroy(c)
-	s.same(s.told(Notice), "")
+	s.same(s.told(EventNotice), "")
 	if count := account.balancers(); count != 0 {
 		s.Errorf("%d load balancers are left", count)
 	}

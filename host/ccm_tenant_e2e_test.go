@@ -97,7 +97,7 @@ func TestE2EATenantsHostedCCM(t *testing.T) {
 	management.do("-n", "tenant", "delete", "secret", "nimbus-ccm")
 
 	n.applyAll(c)
-	n.holds(n.told(Notice), "Secret default/other is left alone")
+	n.holds(n.told(EventNotice), "Secret default/other is left alone")
 	management.do("label", "namespace", "tenant", "pod-security.kubernetes.io/enforce=restricted")
 	pod := management.pod("tenant", "deployment/nimbus-ccm").Spec
 	n.same(pod.InitContainers[0].Image+" "+pod.Containers[0].Image, "agent:v1 "+image)

@@ -189,7 +189,7 @@ func TestDestroyGoesOnWithoutTheCluster(t *testing.T) {
 			n.skipNodes(c)
 			t.Setenv("SLIPWAY_KEY", key)
 			n.destroy(c)
-			n.holds(n.told(Notice), "LoadBalancer Services were not all deleted", cause)
+			n.holds(n.told(EventNotice), "LoadBalancer Services were not all deleted", cause)
 		})
 	}
 }
@@ -202,5 +202,5 @@ func TestAPlanGoesOnWithoutTheCluster(t *testing.T) {
 		s.Components = map[string]state.Component{flannelName: {Facts: map[string]string{"version": "v0"}}}
 	})
 	n.holds(n.planned(c), "update flannel version")
-	n.holds(n.told(Notice), "cannot tell whether someone has changed", "the API server does not answer")
+	n.holds(n.told(EventNotice), "cannot tell whether someone has changed", "the API server does not answer")
 }

@@ -77,14 +77,14 @@ func (o *operation) planRenewal(ctx context.Context) *renewal {
 	}
 	add := func(machines []*state.Machine, reason string) {
 		for _, m := range machines {
-			r.plan.Changes = append(r.plan.Changes, Change{Action: Update, Kind: certificatesKind, Name: m.Name, Fields: []Field{}, Reason: reason})
+			r.plan.Changes = append(r.plan.Changes, Change{Action: ActionUpdate, Kind: certificatesKind, Name: m.Name, Fields: []Field{}, Reason: reason})
 		}
 	}
 	add(r.down, "it is not serving, so its kubelet and control plane restart at once")
 	add(r.serving, "its kubelet and control plane, but for etcd, restart in their turn")
 	add(r.workers, "its kubelet has not renewed its own, and restarts; pods keep running")
 	if hasHostedCCM(o.state) {
-		r.plan.Changes = append(r.plan.Changes, Change{Action: Update, Kind: componentKind, Name: ccmName, Fields: []Field{}, Reason: "it restarts with a new certificate"})
+		r.plan.Changes = append(r.plan.Changes, Change{Action: ActionUpdate, Kind: componentKind, Name: ccmName, Fields: []Field{}, Reason: "it restarts with a new certificate"})
 	}
 	if len(r.serving) == 1 {
 		r.plan.Warnings = append(r.plan.Warnings, "Only one control plane serves, so the API may be away while it restarts.")

@@ -140,7 +140,7 @@ func planRotation(s *state.State, last lifecycle.RotationPhase) *Plan {
 		if !due {
 			continue
 		}
-		change := Change{Action: Update, Kind: "rotation", Name: string(phase), Fields: []Field{}, Reason: reasons[phase]}
+		change := Change{Action: ActionUpdate, Kind: "rotation", Name: string(phase), Fields: []Field{}, Reason: reasons[phase]}
 		if len(machines) > 0 {
 			names, _ := json.Marshal(machines) // strings cannot fail
 			change.Fields = append(change.Fields, Field{Name: "restarts_kubernetes_on", New: names})

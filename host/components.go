@@ -107,9 +107,9 @@ func (all components) changes() (changes []Change) {
 		if c.install != nil {
 			continue
 		}
-		change := Change{Action: Update, Kind: componentKind, Name: c.name, Fields: c.fields(), Reason: printable(c.reason)}
+		change := Change{Action: ActionUpdate, Kind: componentKind, Name: c.name, Fields: c.fields(), Reason: printable(c.reason)}
 		if c.was.Facts == nil {
-			change.Action = Create
+			change.Action = ActionCreate
 		}
 		if len(change.Fields) > 0 {
 			changes = append(changes, change)

@@ -164,7 +164,7 @@ func (c *Cluster) beginDestroy(report *Plan, lock *state.Lock, s *state.State, h
 		}
 	}
 	if hasState && len(report.Changes) == 0 {
-		report.Changes = append(report.Changes, Change{Action: Delete, Kind: "state", Name: c.spec.Name, Fields: []Field{}})
+		report.Changes = append(report.Changes, Change{Action: ActionDelete, Kind: "state", Name: c.spec.Name, Fields: []Field{}})
 	}
 	if options.Confirm != nil {
 		if err := options.Confirm(report); err != nil {

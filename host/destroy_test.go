@@ -62,7 +62,7 @@ func TestServicesStayIfALifecycleKeepsALeftover(t *testing.T) {
 	n := newNimbus(t)
 	c := n.open("")
 	c.releaseServices(t.Context(), n.skipNodes(c), true, nil)
-	told := n.told(Notice)
+	told := n.told(EventNotice)
 	n.holds(told, "Services are left alone")
 	n.lacks(told, "does not answer") // as it would not, if it were asked
 }

@@ -44,7 +44,7 @@ func (c *Cluster) forget(ctx context.Context, name string, options ForgetOptions
 		if err := c.checkForgettable(ctx, s, name); err != nil {
 			return nil, err
 		}
-		report.Changes = append(report.Changes, Change{Action: Update, Kind: hostKind, Name: name, Fields: []Field{}, Reason: "its server is given up, for good"})
+		report.Changes = append(report.Changes, Change{Action: ActionUpdate, Kind: hostKind, Name: name, Fields: []Field{}, Reason: "its server is given up, for good"})
 		report.Warnings = []string{"whatever " + name + " has stays on it, the cluster's keys too: keep it switched off, or wipe it. If it is still listed when it answers again, apply resets it and adds it anew"}
 	}
 	if options.Confirm != nil {

@@ -46,7 +46,7 @@ type Options struct {
 
 // Event is a piece of progress.
 type Event struct {
-	// Task names the work that it is about. It is empty for a [Notice].
+	// Task names the work that it is about. It is empty for an [EventNotice].
 	Task    string
 	Kind    EventKind
 	Message string
@@ -59,15 +59,15 @@ type EventKind string
 
 // The kinds of event.
 const (
-	Started EventKind = "started"
-	// Working says what a task is doing, or waiting for.
-	Working EventKind = "working"
-	Done    EventKind = "done"
-	Failed  EventKind = "failed"
-	// Stopped ends a task that was interrupted.
-	Stopped EventKind = "stopped"
-	// Notice is something that the user should read.
-	Notice EventKind = "notice"
+	EventStarted EventKind = "started"
+	// EventWorking says what a task is doing, or waiting for.
+	EventWorking EventKind = "working"
+	EventDone    EventKind = "done"
+	EventFailed  EventKind = "failed"
+	// EventStopped ends a task that was interrupted.
+	EventStopped EventKind = "stopped"
+	// EventNotice is something that the user should read.
+	EventNotice EventKind = "notice"
 )
 
 // Cluster is a cluster file that has no problems, with its plugin loaded.
@@ -167,7 +167,7 @@ func (c *Cluster) emit(event Event) {
 }
 
 func (c *Cluster) notice(format string, args ...any) {
-	c.emit(Event{Kind: Notice, Message: fmt.Sprintf(format, args...)})
+	c.emit(Event{Kind: EventNotice, Message: fmt.Sprintf(format, args...)})
 }
 
 func cachePath(name string) string { return xdg.Cache(name) }

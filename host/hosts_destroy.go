@@ -18,7 +18,7 @@ func (c *Cluster) destroyHosts(ctx context.Context, lock *state.Lock, s *state.S
 	run := &provision.Run{
 		World: c.world,
 		State: lock.Writer(s), Agent: builtin.Agent, Stop: options.Stop, Patience: DefaultWait,
-		Note: func(task, text string) { c.emit(Event{Task: task, Kind: Working, Message: text}) },
+		Note: func(task, text string) { c.emit(Event{Task: task, Kind: EventWorking, Message: text}) },
 	}
 	defer run.Close()
 

@@ -12,7 +12,7 @@ import (
 const hostKind = "host"
 
 func resetChange(host state.Host) Change {
-	return Change{Action: Delete, Kind: hostKind, Name: host.Name, Fields: []Field{}, Reason: printable("its server at " + host.SSH().Address + " is reset")}
+	return Change{Action: ActionDelete, Kind: hostKind, Name: host.Name, Fields: []Field{}, Reason: printable("its server at " + host.SSH().Address + " is reset")}
 }
 
 func textField(name, was, now string) Field {
@@ -40,13 +40,13 @@ func (o *operation) hostChanges(q *sequence) (changes []Change) {
 			change.Step = step
 			changes = append(changes, change)
 		case host.MovedFrom != "":
-			changes = append(changes, Change{Action: Update, Kind: hostKind, Name: host.Name, Fields: []Field{textField("address", host.MovedFrom, host.SSH().Address)}})
+			changes = append(changes, Change{Action: ActionUpdate, Kind: hostKind, Name: host.Name, Fields: []Field{textField("address", host.MovedFrom, host.SSH().Address)}})
 		}
 	}
 	for _, machine := range o.future.Roster.Machines {
 		if host := machine.Host; host != nil && machine.Stage == state.Named {
 			changes = append(changes, Change{
-				Action: Create, Kind: hostKind, Name: host.Name, Step: q.added[host.Name], Reason: "its server is checked, and marked as the cluster's",
+				Action: ActionCreate, Kind: hostKind, Name: host.Name, Step: q.added[host.Name], Reason: "its server is checked, and marked as the cluster's",
 				Fields: []Field{textField("address", "", host.SSH().Address), textField("user", "", host.User)},
 			})
 		}

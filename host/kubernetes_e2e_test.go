@@ -121,7 +121,7 @@ func (s *site) steady(c *Cluster, clusters ...kubernetes) {
 	s.told()
 	plan, err := c.Apply(s.Context(), ApplyOptions{})
 	s.check(err)
-	if notices := s.told(Notice); len(plan.Changes) > 0 || notices != "" {
+	if notices := s.told(EventNotice); len(plan.Changes) > 0 || notices != "" {
 		s.Errorf("want no changes, got %s and %q", s.json(plan), notices)
 	}
 	s.same(versions(), before)

@@ -106,7 +106,7 @@ func (o *operation) open(ctx context.Context, load loader) (_ *operation, err er
 		World: o.world, Plugin: o.plugin, State: o.writer, Assets: o.source, Agent: builtin.Agent, Restore: o.restorePlan,
 		Stop:     o.options.Stop,
 		Patience: cmp.Or(o.options.Wait, DefaultWait),
-		Note:     func(task, text string) { o.emit(Event{Task: task, Kind: Working, Message: text}) },
+		Note:     func(task, text string) { o.emit(Event{Task: task, Kind: EventWorking, Message: text}) },
 	}
 	return o, o.read(ctx)
 }
@@ -159,7 +159,7 @@ func (o *operation) do(ctx context.Context, task string, work func(ctx context.C
 // execute runs a graph, and reports its progress.
 func (c *Cluster) execute(ctx context.Context, tasks []graph.Task, stop <-chan struct{}) error {
 	started := map[string]bool{}
-	kinds := map[graph.Status]EventKind{graph.Started: Started, graph.Retrying: Working, graph.Done: Done, graph.Failed: Failed, graph.Stopped: Stopped}
+	kinds := map[graph.Status]EventKind{graph.Started: EventStarted, graph.Retrying: EventWorking, graph.Done: EventDone, graph.Failed: EventFailed, graph.Stopped: EventStopped}
 	_, err := graph.Run(capability.Impatient(ctx, stop), tasks, graph.Options{Stop: stop, OnEvent: func(event graph.Event) {
 		if started[event.Task] = started[event.Task] || event.Status == graph.Started; !started[event.Task] {
 			return

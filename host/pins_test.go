@@ -75,7 +75,7 @@ func TestAMachineThatCannotChangeIsReplaced(t *testing.T) {
 	} {
 		plan, err := s.open("acme:1", file).Plan(t.Context(), PlanOptions{Until: PhaseInfra})
 		s.check(err)
-		if got := plan.Changes; len(got) != 2 || got[0].Action != Delete || got[0].Reason != reason || got[1].Action != Create {
+		if got := plan.Changes; len(got) != 2 || got[0].Action != ActionDelete || got[0].Reason != reason || got[1].Action != ActionCreate {
 			t.Errorf("want a new machine, since %s; got %s", reason, s.json(plan))
 		}
 	}

@@ -228,7 +228,7 @@ func (f *finder) download(ctx context.Context, locked registry.Pin) ([]byte, reg
 		return nil, locked, errors.New("the plugin is not in the cache; " + mendInstall + " to download it")
 	}
 	task, began := printable("download "+f.ref.Origin()), time.Now()
-	f.emit(Event{Task: task, Kind: Started})
+	f.emit(Event{Task: task, Kind: EventStarted})
 	told := time.Time{}
 	fetcher := registry.Fetcher{Client: f.registries(), Cache: pluginCache(), Progress: func(done, total int64) {
 		if done != total && time.Since(told) < time.Second {
@@ -238,14 +238,14 @@ func (f *finder) download(ctx context.Context, locked registry.Pin) ([]byte, reg
 		if told = time.Now(); total >= 0 {
 			message += fmt.Sprintf(" of %.1f", float64(total)/1e6)
 		}
-		f.emit(Event{Task: task, Kind: Working, Message: message})
+		f.emit(Event{Task: task, Kind: EventWorking, Message: message})
 	}}
 	wasm, pin, err := fetcher.Fetch(ctx, f.ref, f.spec.Origin.Key, locked)
 	if err != nil {
-		f.emit(Event{Task: task, Kind: Failed, Message: "nothing was kept", Elapsed: time.Since(began)})
+		f.emit(Event{Task: task, Kind: EventFailed, Message: "nothing was kept", Elapsed: time.Since(began)})
 		return nil, pin, f.safe(err)
 	}
-	f.emit(Event{Task: task, Kind: Done, Elapsed: time.Since(began)})
+	f.emit(Event{Task: task, Kind: EventDone, Elapsed: time.Since(began)})
 	if err := fetcher.Cache.Put(wasm, pin); err != nil {
 		f.notice("The plugin will be downloaded each time, since it cannot be cached: %v. Set XDG_CACHE_HOME to a folder that you can write to.", err)
 	}

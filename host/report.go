@@ -28,10 +28,10 @@ type Action string
 
 // The actions.
 const (
-	Create  Action = "create"
-	Update  Action = "update"
-	Replace Action = "replace"
-	Delete  Action = "delete"
+	ActionCreate  Action = "create"
+	ActionUpdate  Action = "update"
+	ActionReplace Action = "replace"
+	ActionDelete  Action = "delete"
 )
 
 // nodeKind is the kind of the changes that are to Kubernetes, and not to the cloud.
@@ -67,7 +67,7 @@ type Field struct {
 
 func (p *Plan) addDeletions(changes *plan.Plan, reason string) {
 	for _, deletion := range changes.Deletions {
-		change := Change{Action: Delete, Kind: deletion.Kind, Name: printable(deletion.Name), Fields: []Field{}, Reason: reason}
+		change := Change{Action: ActionDelete, Kind: deletion.Kind, Name: printable(deletion.Name), Fields: []Field{}, Reason: reason}
 		switch {
 		case deletion.Duplicate:
 			change.Reason = printable(fmt.Sprintf("the one with the ID %s is a duplicate that nothing uses, left by a write whose answer was lost", deletion.Item.ID))
@@ -101,7 +101,7 @@ func stepChange(step *plan.Step, replaces map[string]string) Change {
 	}
 	switch {
 	case step.Action == plan.Await:
-		change.Action, change.Reason = Create, "an earlier apply began it"
+		change.Action, change.Reason = ActionCreate, "an earlier apply began it"
 	case step.Action == plan.Replace:
 		change.Reason = strings.Join(forcing, " and ") + " cannot change in place"
 	case step.IsMachine() && replaces[step.Machine] != "":
@@ -134,7 +134,7 @@ func ownPart(diff plan.FieldDiff) json.RawMessage {
 }
 
 func nodeChange(node provision.Change) Change {
-	change := Change{Action: Create, Kind: nodeKind, Name: node.Machine.Name, Fields: []Field{}}
+	change := Change{Action: ActionCreate, Kind: nodeKind, Name: node.Machine.Name, Fields: []Field{}}
 	switch node.Action {
 	case provision.Init:
 		change.Reason = "it starts the control plane"
@@ -143,11 +143,11 @@ func nodeChange(node provision.Change) Change {
 	case provision.SetUp:
 		change.Kind, change.Reason = string(abi.RoleBastion), "it is set up as the way in to the nodes"
 	case provision.Finish:
-		change.Action, change.Reason = Update, "it has yet to be seen running a pod"
+		change.Action, change.Reason = ActionUpdate, "it has yet to be seen running a pod"
 	case provision.Remove:
-		change.Action, change.Reason = Delete, "its machine is gone"
+		change.Action, change.Reason = ActionDelete, "its machine is gone"
 	case provision.Mark:
-		change.Action = Update
+		change.Action = ActionUpdate
 		was, now := markFields(node.Machine.Marks), markFields(node.Marks)
 		for i, name := range []string{"labels", "taints"} {
 			if !state.SameValue(was[i], now[i]) {

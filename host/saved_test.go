@@ -49,7 +49,7 @@ func TestASavedPlanHoldsInAnotherFolderForTheSameManagementCluster(t *testing.T)
 
 func TestOnlyTheOrderOfAnOldListMayDifferFromASavedPlan(t *testing.T) {
 	change := func(old string) []Change {
-		return []Change{{Action: Update, Kind: "firewall", Name: "a", Fields: []Field{{Name: "rules", Old: json.RawMessage(old), New: json.RawMessage(`[]`)}}}}
+		return []Change{{Action: ActionUpdate, Kind: "firewall", Name: "a", Fields: []Field{{Name: "rules", Old: json.RawMessage(old), New: json.RawMessage(`[]`)}}}}
 	}
 	saved := change(`[{"from": ["a", "b"]}, 22]`)
 	if got := firstDifference(saved, change(`[22,{"from":["b","a"]}]`)); got != "" {

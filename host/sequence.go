@@ -66,18 +66,18 @@ func (d *draft) sequence() *sequence {
 			}
 		case lifecycle.RemoveMember:
 			if q.reasons[step.Machine] = step.Reason; step.Machine == "" {
-				q.add(Delete, "etcd-member", fmt.Sprintf("%x", step.Member), step.Reason)
+				q.add(ActionDelete, "etcd-member", fmt.Sprintf("%x", step.Member), step.Reason)
 			}
 		case lifecycle.Backup:
-			q.add(Create, "backup", d.state.Cluster.Name, step.Reason)
+			q.add(ActionCreate, "backup", d.state.Cluster.Name, step.Reason)
 		case lifecycle.Update, lifecycle.Reboot:
-			q.add(Update, nodeKind, step.Machine, step.Reason)
+			q.add(ActionUpdate, nodeKind, step.Machine, step.Reason)
 		case lifecycle.Uncordon:
 			if !slices.Contains(q.Disturbed, step.Machine) {
-				q.add(Update, nodeKind, step.Machine, "it was left cordoned, and takes pods again")
+				q.add(ActionUpdate, nodeKind, step.Machine, "it was left cordoned, and takes pods again")
 			}
 		case lifecycle.Rejoin:
-			q.add(Update, "nodes", d.state.Cluster.Name, "they rejoin the restored control plane")
+			q.add(ActionUpdate, "nodes", d.state.Cluster.Name, "they rejoin the restored control plane")
 		case lifecycle.Wait:
 			if warning := printable("it will have to wait: " + step.Reason); !slices.Contains(q.Warnings, warning) {
 				q.Warnings = append(q.Warnings, warning)
@@ -115,7 +115,7 @@ func (o *operation) addBuilds(report *Plan, q *sequence) {
 		}
 	}
 	for _, change := range o.hostChanges(q) {
-		if report.Changes = append(report.Changes, change); change.Action == Create {
+		if report.Changes = append(report.Changes, change); change.Action == ActionCreate {
 			machines[change.Name] = hostKind + "/" + change.Name
 		}
 	}

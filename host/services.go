@@ -52,7 +52,7 @@ func (c *Cluster) deleteServices(ctx context.Context, s state.State, stop <-chan
 	if err == nil && len(found) == 0 {
 		return false, nil
 	}
-	wait := &servicesWait{api: api, patience: servicesPatience, note: func(text string) { c.emit(Event{Task: servicesTask, Kind: Working, Message: text}) }}
+	wait := &servicesWait{api: api, patience: servicesPatience, note: func(text string) { c.emit(Event{Task: servicesTask, Kind: EventWorking, Message: text}) }}
 	return true, c.execute(ctx, []graph.Task{{Name: servicesTask, Timeout: time.Hour, Run: wait.step}}, stop)
 }
 

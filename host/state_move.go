@@ -21,7 +21,7 @@ type MoveOptions struct {
 
 // MoveState carries the state to a folder, to s3://bucket/prefix or to kubernetes://namespace/name,
 // with the plugin's files and a copy of the backups. The old place is left with a marker that
-// points to the new. The cluster file is not changed: a [Notice] says what to put in it.
+// points to the new. The cluster file is not changed: an [EventNotice] says what to put in it.
 func (c *Cluster) MoveState(ctx context.Context, destination string, options MoveOptions) (*Plan, error) {
 	report, err := c.moveState(ctx, destination, options)
 	return report, c.safe(err)
@@ -81,7 +81,7 @@ func (c *Cluster) planMove(moved *state.Moved, from state.Store, at state.Locati
 	}
 	was, _ := json.Marshal(moved.From) // a string has no way to fail
 	now, _ := json.Marshal(moved.To)
-	change := Change{Action: Update, Kind: "state", Name: c.spec.Name, Fields: []Field{{Name: "location", Old: printableJSON(was), New: printableJSON(now)}}}
+	change := Change{Action: ActionUpdate, Kind: "state", Name: c.spec.Name, Fields: []Field{{Name: "location", Old: printableJSON(was), New: printableJSON(now)}}}
 	if moved.Resumed {
 		change.Reason = "an earlier move began it"
 	}

@@ -12,7 +12,7 @@ import (
 const recipientKind = "recipient"
 
 // Recipient returns the public half of the user's age key, for [RekeyOptions.Add].
-// If the user has no key it makes one, and sends a [Notice].
+// If the user has no key it makes one, and sends an [EventNotice].
 func Recipient(options Options) (string, error) {
 	c := newCluster(options)
 	keys := c.keyring()
@@ -80,10 +80,10 @@ func (c *Cluster) planRekey(ctx context.Context, current, next []string, options
 	report := &Plan{Changes: []Change{}}
 	added, removed := without(next, current), without(current, next)
 	for _, recipient := range added {
-		report.Changes = append(report.Changes, Change{Action: Create, Kind: recipientKind, Name: recipient, Fields: []Field{}, Reason: "can then read the state, with all the cluster's keys"})
+		report.Changes = append(report.Changes, Change{Action: ActionCreate, Kind: recipientKind, Name: recipient, Fields: []Field{}, Reason: "can then read the state, with all the cluster's keys"})
 	}
 	for _, recipient := range removed {
-		report.Changes = append(report.Changes, Change{Action: Delete, Kind: recipientKind, Name: recipient, Fields: []Field{}})
+		report.Changes = append(report.Changes, Change{Action: ActionDelete, Kind: recipientKind, Name: recipient, Fields: []Field{}})
 	}
 	for _, recipient := range options.Remove {
 		if recipient = strings.TrimSpace(recipient); !slices.Contains(current, recipient) {

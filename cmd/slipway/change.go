@@ -220,7 +220,7 @@ func (r *change) catchSignals() {
 	go func() {
 		<-signals
 		close(r.stop)
-		r.progress.show(host.Event{Kind: host.Notice, Message: "Stopping once the work in flight has ended. Press Ctrl-C again to stop at once."})
+		r.progress.show(host.Event{Kind: host.EventNotice, Message: "Stopping once the work in flight has ended. Press Ctrl-C again to stop at once."})
 		<-signals
 		signal.Stop(signals)
 		r.cancel()

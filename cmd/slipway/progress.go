@@ -61,16 +61,16 @@ func (p *progress) show(event host.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case event.Kind == host.Notice:
+	case event.Kind == host.EventNotice:
 		p.draw(event.Message + "\n")
 	case p.muted:
 	case p.live:
 		p.update(event)
 	default:
 		text := string(event.Kind)
-		if event.Kind == host.Working {
+		if event.Kind == host.EventWorking {
 			text = oneLine(event.Message)
-		} else if event.Kind != host.Started {
+		} else if event.Kind != host.EventStarted {
 			text += fmt.Sprintf(" after %.1fs", event.Elapsed.Seconds()) + cause(event)
 		}
 		p.draw(fmt.Sprintf("[%6.1fs] %s: %s\n", time.Since(p.began).Seconds(), event.Task, text))
@@ -79,7 +79,7 @@ func (p *progress) show(event host.Event) {
 
 // cause tells at once why a task failed, since the rest may run on for minutes.
 func cause(event host.Event) string {
-	if event.Kind != host.Failed {
+	if event.Kind != host.EventFailed {
 		return ""
 	}
 	first, _, _ := strings.Cut(event.Message, "\n")
@@ -91,16 +91,16 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 func (p *progress) update(event host.Event) {
 	at := slices.IndexFunc(p.running, func(r *row) bool { return r.task == event.Task })
 	switch {
-	case event.Kind == host.Started:
+	case event.Kind == host.EventStarted:
 		p.running = append(p.running, &row{task: event.Task, since: time.Now()})
 		p.draw("")
 	case at < 0:
-	case event.Kind == host.Working:
+	case event.Kind == host.EventWorking:
 		p.running[at].note = oneLine(event.Message)
 	default:
 		p.running = slices.Delete(p.running, at, at+1)
 		mark := p.style.paint(red, "✗")
-		if event.Kind == host.Done {
+		if event.Kind == host.EventDone {
 			mark = p.style.paint(green, "✓")
 		}
 		p.draw(fmt.Sprintf("%s %s %s%s\n", mark, event.Task, p.style.paint(faint, fmt.Sprintf("%.1fs", event.Elapsed.Seconds())), cause(event)))

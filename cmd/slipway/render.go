@@ -53,10 +53,10 @@ var looks = map[host.Action]struct {
 	sign   string
 	colour colour
 }{
-	host.Create:  {"+", green},
-	host.Update:  {"~", yellow},
-	host.Replace: {"±", red},
-	host.Delete:  {"-", red},
+	host.ActionCreate:  {"+", green},
+	host.ActionUpdate:  {"~", yellow},
+	host.ActionReplace: {"±", red},
+	host.ActionDelete:  {"-", red},
 }
 
 func planText(plan *host.Plan, s style) string {
@@ -91,7 +91,7 @@ func planText(plan *host.Plan, s style) string {
 		}
 	}
 	var parts []string
-	for _, action := range []host.Action{host.Create, host.Update, host.Replace, host.Delete} {
+	for _, action := range []host.Action{host.ActionCreate, host.ActionUpdate, host.ActionReplace, host.ActionDelete} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}

@@ -62,7 +62,7 @@ func (t Target) confirm(server string, steps []string) error {
 
 func (t Target) notice(text string) {
 	if t.OnEvent != nil {
-		t.OnEvent(host.Event{Kind: host.Notice, Message: printable(text)})
+		t.OnEvent(host.Event{Kind: host.EventNotice, Message: printable(text)})
 	}
 }
 

@@ -28,19 +28,19 @@ func (r *report) hear(event host.Event) {
 	r.mu.Lock()
 	p := r.progress
 	switch {
-	case p == nil || event.Kind == host.Notice:
-	case event.Kind == host.Started || event.Kind == host.Working:
+	case p == nil || event.Kind == host.EventNotice:
+	case event.Kind == host.EventStarted || event.Kind == host.EventWorking:
 		p.running[event.Task] = event.Message
 	default:
-		if delete(p.running, event.Task); event.Kind == host.Done {
+		if delete(p.running, event.Task); event.Kind == host.EventDone {
 			p.done++
 		}
 	}
 	r.mu.Unlock()
 	// A notice of a plan would come again at each resync, which is to write nothing.
-	if event.Kind == host.Notice && p != nil {
+	if event.Kind == host.EventNotice && p != nil {
 		r.event(reasonNotice, event.Message)
-	} else if event.Kind == host.Notice {
+	} else if event.Kind == host.EventNotice {
 		r.addWarnings(event.Message)
 	}
 }

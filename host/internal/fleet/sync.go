@@ -100,7 +100,7 @@ func (p *pass) endChanges() {
 // summarize names resources, and shows none of their fields.
 func summarize(plan *host.Plan) string {
 	var parts []string
-	for _, action := range []host.Action{host.Create, host.Update, host.Replace, host.Delete} {
+	for _, action := range []host.Action{host.ActionCreate, host.ActionUpdate, host.ActionReplace, host.ActionDelete} {
 		var names []string
 		for _, change := range plan.Changes {
 			if change.Action == action {

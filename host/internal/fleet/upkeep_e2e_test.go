@@ -86,7 +86,7 @@ func (s *standIn) Apply(ctx context.Context, options host.ApplyOptions) (*host.P
 		return nil, err
 	}
 	defer lock.Release()
-	plan := &host.Plan{Changes: []host.Change{{Action: host.Create, Kind: "server", Name: "one"}}}
+	plan := &host.Plan{Changes: []host.Change{{Action: host.ActionCreate, Kind: "server", Name: "one"}}}
 	recipient, _, err := state.Keyring{Text: t.Key}.Recipient()
 	if err = errors.Join(err, options.Confirm(plan)); err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func (s *standIn) Heal(ctx context.Context, options host.HealOptions) (*host.Hea
 	select {
 	case <-options.Stop:
 	case <-time.After(time.Until(sick.Due)):
-		plan := host.Plan{Changes: []host.Change{{Action: host.Delete, Kind: "server", Name: "one"}}}
+		plan := host.Plan{Changes: []host.Change{{Action: host.ActionDelete, Kind: "server", Name: "one"}}}
 		err := options.Confirm(&plan)
 		s.with(func() { s.due, sick.Repair = time.Time{}, true })
 		options.Watch(&host.HealReport{Plan: plan, Unhealthy: []host.UnhealthyMachine{sick}}, err)

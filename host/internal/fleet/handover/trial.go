@@ -85,7 +85,7 @@ func (a *adoption) rehearse(ctx context.Context) error {
 
 func (a *adoption) plan(ctx context.Context, t *tenant.Tenant) (*host.Plan, error) {
 	cluster, err := host.OpenTenant(ctx, t, host.Options{OnEvent: func(event host.Event) {
-		if event.Kind == host.Notice {
+		if event.Kind == host.EventNotice {
 			a.Notice(event.Message)
 		}
 	}})
@@ -142,7 +142,7 @@ func unchanged(plan *host.Plan) error {
 	text := "the controller's first pass would change the cluster, so nothing was moved:"
 	for _, change := range plan.Changes[:min(most, len(plan.Changes))] {
 		text += fmt.Sprintf("\n  %s %s %s", change.Action, change.Kind, change.Name)
-		if change.Action == host.Update {
+		if change.Action == host.ActionUpdate {
 			for _, field := range change.Fields {
 				text += " (" + field.Name + ")"
 			}
