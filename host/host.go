@@ -87,7 +87,7 @@ type Cluster struct {
 }
 
 // Open reads and checks a cluster file. It needs no credentials. A plugin that is not built in must
-// have been granted its permissions with [Install], and is downloaded again if the cache lacks it.
+// have been granted its permissions with [InstallPlugin], and is downloaded again if the cache lacks it.
 // If the file has problems, the error has them all: see [ProblemsOf].
 func Open(ctx context.Context, path string, options Options) (*Cluster, error) {
 	return open(ctx, path, options, true)

@@ -51,9 +51,9 @@ func (f *finder) describe(module *loaded, earlier *registry.Grant) *PluginInfo {
 	return info
 }
 
-// Inspect describes a provider, which is written as in a cluster file in the working folder.
+// InspectPlugin describes a provider, which is written as in a cluster file in the working folder.
 // It downloads the plugin if need be, and lets it reach nothing.
-func Inspect(ctx context.Context, provider string, options Options) (*PluginInfo, error) {
+func InspectPlugin(ctx context.Context, provider string, options Options) (*PluginInfo, error) {
 	f, err := findByName(".", provider, options)
 	if err != nil {
 		return nil, f.safe(err)
@@ -61,8 +61,8 @@ func Inspect(ctx context.Context, provider string, options Options) (*PluginInfo
 	return f.inspect(ctx)
 }
 
-// InspectFile is [Inspect] for the provider of a cluster file, in the version that its lock has, if any.
-func InspectFile(ctx context.Context, path string, options Options) (*PluginInfo, error) {
+// InspectClusterPlugin is [InspectPlugin] for the provider of a cluster file, in the version that its lock has, if any.
+func InspectClusterPlugin(ctx context.Context, path string, options Options) (*PluginInfo, error) {
 	f, err := findInFile(path, options)
 	if err != nil {
 		return nil, f.safe(err)
@@ -119,9 +119,9 @@ func hasGrant(path string) bool {
 	return entry.Granted != nil
 }
 
-// Push publishes a module, if it is a sound plugin, as "oci://host/repository:tag".
+// PushPlugin publishes a module, if it is a sound plugin, as "oci://host/repository:tag".
 // The result's Source names it by its digest.
-func Push(ctx context.Context, path, target string) (_ *PluginInfo, err error) {
+func PushPlugin(ctx context.Context, path, target string) (_ *PluginInfo, err error) {
 	defer func() { err = newCluster(Options{}).safe(err) }()
 	to, err := registry.ParseTarget(target)
 	if err != nil {

@@ -7,18 +7,18 @@ import (
 	"github.com/slipway/slipway/host/internal/registry"
 )
 
-// InstallOptions are optional settings for [Install].
-type InstallOptions struct {
+// InstallPluginOptions are optional settings for [InstallPlugin].
+type InstallPluginOptions struct {
 	Options
 	// Upgrade takes what the provider's tag names now, in place of what the lock has.
 	Upgrade bool
 	// Confirm is called if the user has something to agree to: a first grant, more permissions, another
 	// signer or another HTTPS URL. An error leaves the lock as it was. If it is nil, everything is granted.
-	Confirm func(*Installation) error
+	Confirm func(*PluginInstallation) error
 }
 
-// Installation is what [Install] does.
-type Installation struct {
+// PluginInstallation is what [InstallPlugin] does.
+type PluginInstallation struct {
 	PluginInfo
 	// Previous is the version that the same plugin was last granted its permissions in, if any,
 	// and PreviousSigner is that version's Signer.
@@ -28,9 +28,9 @@ type Installation struct {
 	Changed bool `json:"changed"`
 }
 
-// Install fetches and verifies the plugin of a cluster file, and records it with its permissions in
+// InstallPlugin fetches and verifies the plugin of a cluster file, and records it with its permissions in
 // slipway.lock, beside that file. A built-in plugin needs none of that.
-func Install(ctx context.Context, path string, options InstallOptions) (_ *Installation, err error) {
+func InstallPlugin(ctx context.Context, path string, options InstallPluginOptions) (_ *PluginInstallation, err error) {
 	f, err := findInFile(path, options.Options)
 	defer func() { err = f.safe(err) }()
 	if err != nil {
@@ -47,7 +47,7 @@ func Install(ctx context.Context, path string, options InstallOptions) (_ *Insta
 	defer module.close()
 
 	earlier := f.granted(module)
-	done := &Installation{PluginInfo: *f.describe(module, earlier)}
+	done := &PluginInstallation{PluginInfo: *f.describe(module, earlier)}
 	entry := module.entry()
 	entry.Granted = registry.Wanted(done.Manifest)
 	if earlier != nil {

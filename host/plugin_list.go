@@ -16,8 +16,8 @@ import (
 	"github.com/slipway/slipway/internal/builtin"
 )
 
-// Plugins returns the manifests of the built-in plugins. It compiles none of them.
-func Plugins(ctx context.Context) ([]abi.Manifest, error) {
+// BuiltInPlugins returns the manifests of the built-in plugins. It compiles none of them.
+func BuiltInPlugins(ctx context.Context) ([]abi.Manifest, error) {
 	names := builtin.Names()
 	manifests := make([]abi.Manifest, len(names))
 	var group errgroup.Group

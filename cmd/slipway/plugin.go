@@ -35,7 +35,7 @@ func pluginListCommand() *cli.Command {
 }
 
 func listPlugins(c *cli.Context) error {
-	manifests, err := host.Plugins(c.Context)
+	manifests, err := host.BuiltInPlugins(c.Context)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func pluginPushCommand() *cli.Command {
 		Description: "The login is the one that `docker login` has saved. Sign the digest that is printed with `cosign sign --key`.",
 		Flags:       []cli.Flag{outputFlag("json")},
 		Action: func(c *cli.Context) error {
-			plugin, err := host.Push(c.Context, c.Args().Get(0), c.Args().Get(1))
+			plugin, err := host.PushPlugin(c.Context, c.Args().Get(0), c.Args().Get(1))
 			switch {
 			case err != nil:
 				return err

@@ -57,7 +57,7 @@ func buildPlugin(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	plugin, err := host.Inspect(ctx, built, host.Options{})
+	plugin, err := host.InspectPlugin(ctx, built, host.Options{})
 	if err != nil {
 		// The loader speaks to a plugin's users, and of the file that they named.
 		why := strings.NewReplacer(built, pluginFile, "; report this to the plugin's author", "").Replace(err.Error())

@@ -21,9 +21,9 @@ func pluginInspectCommand() *cli.Command {
 		Description: "PROVIDER is as in a cluster file. Without it, the plugin is that of the cluster file.",
 		Flags:       []cli.Flag{outputFlag("json")},
 		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
-			inspect, what := host.Inspect, c.Args().First()
+			inspect, what := host.InspectPlugin, c.Args().First()
 			if c.NArg() == 0 {
-				inspect, what = host.InspectFile, c.String("file")
+				inspect, what = host.InspectClusterPlugin, c.String("file")
 			} else if c.NArg() > 1 || c.IsSet("file") {
 				return errors.New("only one plugin can be inspected; give one provider, or one cluster file with -f")
 			}

@@ -19,9 +19,9 @@ func pluginInstallCommand() *cli.Command {
 			&cli.BoolFlag{Name: "upgrade", Usage: "take what the tag names now, and not what slipway.lock has", DisableDefaultText: true},
 		},
 		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
-			done, err := host.Install(c.Context, c.String("file"), host.InstallOptions{
+			done, err := host.InstallPlugin(c.Context, c.String("file"), host.InstallPluginOptions{
 				Options: options, Upgrade: c.Bool("upgrade"),
-				Confirm: func(asked *host.Installation) error {
+				Confirm: func(asked *host.PluginInstallation) error {
 					progress.end()
 					return confirmGrant(c, asked)
 				},
@@ -46,7 +46,7 @@ func pluginInstallCommand() *cli.Command {
 	}
 }
 
-func confirmGrant(c *cli.Context, asked *host.Installation) error {
+func confirmGrant(c *cli.Context, asked *host.PluginInstallation) error {
 	out := os.Stdout
 	if wantsJSON(c) {
 		out = os.Stderr

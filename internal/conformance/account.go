@@ -79,7 +79,7 @@ func OpenAccount(ctx context.Context, options AccountOptions) (_ *Account, err e
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	if a.Plugin, err = host.Inspect(ctx, path, host.Options{}); err != nil {
+	if a.Plugin, err = host.InspectPlugin(ctx, path, host.Options{}); err != nil {
 		return nil, err
 	}
 	manifest := a.Plugin.Manifest
@@ -192,7 +192,7 @@ func (a *Account) session(ctx context.Context, dir string) (s *session, err erro
 	if err := errors.Join(os.WriteFile(provider, a.module, 0o600), writeFile(dir, table{"provider": provider})); err != nil {
 		return nil, err
 	}
-	if _, err := host.Install(ctx, filepath.Join(dir, clusterFile), host.InstallOptions{}); err != nil {
+	if _, err := host.InstallPlugin(ctx, filepath.Join(dir, clusterFile), host.InstallPluginOptions{}); err != nil {
 		return nil, err
 	}
 	if a.lock, err = os.ReadFile(filepath.Join(dir, lockFile)); err != nil {

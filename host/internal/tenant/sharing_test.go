@@ -127,7 +127,7 @@ func TestADownloadedPluginNeedsTheAdministratorsGrant(t *testing.T) {
 	check(t, err)
 	dir := t.TempDir()
 	provider := "oci://" + testregistry.Emulate(t, func(next http.Handler) http.Handler { return next }) + "/plugin:1"
-	_, err = host.Push(t.Context(), plant(t, filepath.Join(dir, "plugin.wasm"), string(wasm)), provider)
+	_, err = host.PushPlugin(t.Context(), plant(t, filepath.Join(dir, "plugin.wasm"), string(wasm)), provider)
 	check(t, err)
 	var shared tenant.Plugins
 	defer shared.Close()
@@ -136,7 +136,7 @@ func TestADownloadedPluginNeedsTheAdministratorsGrant(t *testing.T) {
 	_, err = host.OpenTenant(t.Context(), given, host.Options{})
 	refused(t, err, "PluginNotAllowed", "does not allow")
 
-	_, err = host.Install(t.Context(), plant(t, filepath.Join(dir, "cluster.toml"), string(given.TOML)), host.InstallOptions{})
+	_, err = host.InstallPlugin(t.Context(), plant(t, filepath.Join(dir, "cluster.toml"), string(given.TOML)), host.InstallPluginOptions{})
 	check(t, err)
 	given.Policy.Granted, err = tenant.ReadGrants(filepath.Join(dir, "slipway.lock"))
 	check(t, err)
