@@ -38,17 +38,17 @@ func describeBackup(entry backup.Entry, manifest backup.Manifest) Backup {
 	}
 }
 
-// BackupsOptions are optional settings for [Cluster.Backups].
-type BackupsOptions struct {
+// ListBackupsOptions are optional settings for [Cluster.ListBackups].
+type ListBackupsOptions struct {
 	// From is as [BackupOptions.To].
 	From string
 	// Unopened lists only what the names tell, which leaves out the version and the reason.
 	Unopened bool
 }
 
-// Backups lists the backups, the oldest first. It reads only the start of each,
+// ListBackups lists the backups, the oldest first. It reads only the start of each,
 // and needs neither the cloud nor the state.
-func (c *Cluster) Backups(ctx context.Context, options BackupsOptions) ([]Backup, error) {
+func (c *Cluster) ListBackups(ctx context.Context, options ListBackupsOptions) ([]Backup, error) {
 	archive, err := c.archive(options.From)
 	if err != nil {
 		return nil, c.safe(err)

@@ -18,8 +18,8 @@ import (
 	"github.com/slipway/slipway/host/internal/state"
 )
 
-// DefaultWithin is the default of [CertificateOptions.Within].
-const DefaultWithin = 30 * 24 * time.Hour
+// DefaultExpiryMargin is the default of [CertificateOptions.Within].
+const DefaultExpiryMargin = 30 * 24 * time.Hour
 
 const (
 	// machinesAtOnce stays below the ten logins that sshd, on a bastion, lets wait.
@@ -74,7 +74,7 @@ func (c *Cluster) Certificates(ctx context.Context, options CertificateOptions) 
 	}
 	tunnels := c.tunnelsOf(s)
 	defer tunnels.Close()
-	within, now := cmp.Or(options.Within, DefaultWithin), time.Now()
+	within, now := cmp.Or(options.Within, DefaultExpiryMargin), time.Now()
 	all := keptCertificates(s, now, within)
 	for _, found := range c.readCertificates(ctx, s, tunnels, joinedNodes(s)) {
 		all = append(all, found.judge(s.Secrets.PKI, now, within)...)
@@ -90,7 +90,7 @@ func (c *Cluster) certificateWarnings(ctx context.Context, s *state.State, tunne
 		warnings = append(warnings, unfinishedRotation(s))
 	}
 	now := time.Now()
-	for _, kept := range keptCertificates(s, now, DefaultWithin) {
+	for _, kept := range keptCertificates(s, now, DefaultExpiryMargin) {
 		if kept.Problem != "" {
 			warnings = append(warnings, fmt.Sprintf("The certificate of the %s %s; %s.", kept.Name, kept.Problem, kept.Mend))
 		}
@@ -240,7 +240,7 @@ func (m machineCertificates) judge(keys *pki.PKI, now time.Time, within time.Dur
 
 // faulty returns those that have a problem, the first to expire first.
 func (m machineCertificates) faulty(keys *pki.PKI, now time.Time) []Certificate {
-	faulty := slices.DeleteFunc(m.judge(keys, now, DefaultWithin), func(c Certificate) bool { return c.Problem == "" })
+	faulty := slices.DeleteFunc(m.judge(keys, now, DefaultExpiryMargin), func(c Certificate) bool { return c.Problem == "" })
 	slices.SortStableFunc(faulty, func(a, b Certificate) int { return a.Expires.Compare(b.Expires) })
 	return faulty
 }

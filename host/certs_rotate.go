@@ -19,8 +19,8 @@ import (
 	"github.com/slipway/slipway/host/internal/state"
 )
 
-// RotateOptions are optional settings for [Cluster.RotateCA].
-type RotateOptions struct {
+// RotateCAOptions are optional settings for [Cluster.RotateCA].
+type RotateCAOptions struct {
 	ChangeOptions
 	// Until is the last phase to carry out, "trust" or "sign". The default is all.
 	Until string
@@ -30,7 +30,7 @@ var rotationPhases = []lifecycle.RotationPhase{lifecycle.TrustNew, lifecycle.Sig
 
 // RotateCA replaces the Kubernetes, etcd and front-proxy CAs, or goes on with a
 // rotation that has begun. Every kubeconfig issued before is useless afterwards.
-func (c *Cluster) RotateCA(ctx context.Context, options RotateOptions) (_ *Plan, err error) {
+func (c *Cluster) RotateCA(ctx context.Context, options RotateCAOptions) (_ *Plan, err error) {
 	last := cmp.Or(lifecycle.RotationPhase(options.Until), lifecycle.DistrustOld)
 	if !slices.Contains(rotationPhases, last) {
 		return nil, fmt.Errorf("a rotation has no phase %q; use trust or sign", options.Until)

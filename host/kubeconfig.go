@@ -35,8 +35,8 @@ func (c *Cluster) Endpoint(ctx context.Context) (string, error) {
 	return "https://" + publicAddress(s), nil
 }
 
-// DefaultTTL is the default of [KubeconfigOptions.TTL].
-const DefaultTTL = 30 * 24 * time.Hour
+// DefaultKubeconfigTTL is the default of [KubeconfigOptions.TTL].
+const DefaultKubeconfigTTL = 30 * 24 * time.Hour
 
 // KubeconfigOptions are optional settings for [Cluster.Kubeconfig].
 type KubeconfigOptions struct {
@@ -49,7 +49,7 @@ type KubeconfigOptions struct {
 // Kubeconfig issues an administrator's kubeconfig, and proves that it works.
 func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]byte, error) {
 	if options.TTL == 0 {
-		options.TTL = DefaultTTL
+		options.TTL = DefaultKubeconfigTTL
 	} else if options.TTL < time.Minute {
 		return nil, fmt.Errorf("a lifetime of %s is too short for a kubeconfig; give at least 1m", options.TTL)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/slipway/slipway/host/internal/state"
 )
 
-// MoveOptions are optional settings for [Cluster.MoveState].
-type MoveOptions struct {
+// MoveStateOptions are optional settings for [Cluster.MoveState].
+type MoveStateOptions struct {
 	// Confirm is as in [ApplyOptions].
 	Confirm func(*Plan) error
 }
@@ -22,12 +22,12 @@ type MoveOptions struct {
 // MoveState carries the state to a folder, to s3://bucket/prefix or to kubernetes://namespace/name,
 // with the plugin's files and a copy of the backups. The old place is left with a marker that
 // points to the new. The cluster file is not changed: an [EventNotice] says what to put in it.
-func (c *Cluster) MoveState(ctx context.Context, destination string, options MoveOptions) (*Plan, error) {
+func (c *Cluster) MoveState(ctx context.Context, destination string, options MoveStateOptions) (*Plan, error) {
 	report, err := c.moveState(ctx, destination, options)
 	return report, c.safe(err)
 }
 
-func (c *Cluster) moveState(ctx context.Context, destination string, options MoveOptions) (report *Plan, err error) {
+func (c *Cluster) moveState(ctx context.Context, destination string, options MoveStateOptions) (report *Plan, err error) {
 	at, err := state.ParseLocation(destination)
 	if err != nil {
 		return nil, fmt.Errorf("that is no place for the state: %w; name %s", err, state.Forms)

@@ -96,7 +96,7 @@ func (c *Cluster) planRekey(ctx context.Context, current, next []string, options
 		report.warn("take away their access to the state's store, the cloud and the machines' SSH port; `slipway certs rotate-ca` ends their kubeconfigs, " +
 			"but only a new cluster ends the SSH key and the key for service accounts")
 	}
-	if backups, _ := c.Backups(ctx, BackupsOptions{Unopened: true}); len(backups) > 0 && len(report.Changes) > 0 {
+	if backups, _ := c.ListBackups(ctx, ListBackupsOptions{Unopened: true}); len(backups) > 0 && len(report.Changes) > 0 {
 		report.warn("each backup stays encrypted to the recipients of its time; take a new one with `slipway backup`, and keep a key that opens the old ones for as long as you keep those")
 	}
 	return report

@@ -95,7 +95,7 @@ func testBackupsInS3(t *testing.T) {
 	stored := s.skipNodes(c)
 	old, _ := s.addBackup(c, stored, "", 1), s.addBackup(c, stored, "", 2)
 	far, near := s.addBackup(c, stored, "s3://team/far", 3), s.addBackup(c, stored, filepath.Join(s.dir, "near"), 4)
-	list, err := c.Backups(t.Context(), BackupsOptions{})
+	list, err := c.ListBackups(t.Context(), ListBackupsOptions{})
 	if s.check(err); len(list) != 2 || list[0].Path != "s3://team/demo/backups/"+old.Name+".age" || list[1].Reason != "on request" {
 		t.Errorf("listed %+v", list)
 	}
@@ -145,7 +145,7 @@ func testTenantBackups(t *testing.T, server *minio.Server) {
 	list := func(from string, secret map[string][]byte, allowed ...string) error {
 		c, err := open("s3://team/tenant", secret, allowed...)
 		s.check(err)
-		_, err = c.Backups(t.Context(), BackupsOptions{From: from})
+		_, err = c.ListBackups(t.Context(), ListBackupsOptions{From: from})
 		return err
 	}
 	secret := map[string][]byte{"AWS_ENDPOINT_URL_S3": []byte(server.URL)}

@@ -14,7 +14,7 @@ func kubeconfigCommand() *cli.Command {
 		Name:  "kubeconfig",
 		Usage: "print an administrator's kubeconfig that was just proved to work",
 		Flags: []cli.Flag{
-			&cli.DurationFlag{Name: "ttl", Value: host.DefaultTTL, Usage: "how long it is valid"},
+			&cli.DurationFlag{Name: "ttl", Value: host.DefaultKubeconfigTTL, Usage: "how long it is valid"},
 			&cli.BoolFlag{Name: "merge", Usage: "add it to your own kubeconfig instead", DisableDefaultText: true},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {

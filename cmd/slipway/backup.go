@@ -47,7 +47,7 @@ func backupCommand() *cli.Command {
 }
 
 func listBackups(c *cli.Context, cluster *host.Cluster) error {
-	backups, err := cluster.Backups(c.Context, host.BackupsOptions{From: c.String("in")})
+	backups, err := cluster.ListBackups(c.Context, host.ListBackupsOptions{From: c.String("in")})
 	switch {
 	case err != nil:
 		return err

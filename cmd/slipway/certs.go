@@ -28,7 +28,7 @@ func certsCheckCommand() *cli.Command {
 		Usage: "list every certificate, and fail if one is near its expiry",
 		Flags: []cli.Flag{
 			outputFlag("json"),
-			&cli.DurationFlag{Name: "within", Value: host.DefaultWithin, Usage: "how near its expiry a certificate may be"},
+			&cli.DurationFlag{Name: "within", Value: host.DefaultExpiryMargin, Usage: "how near its expiry a certificate may be"},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
 			if c.Duration("within") <= 0 {
@@ -104,7 +104,7 @@ func rotateCACommand() *cli.Command {
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			run := newChange(c, progress, "Rotate the CAs of "+cluster.Name())
-			plan, err := cluster.RotateCA(run.ctx, host.RotateOptions{ChangeOptions: run.options(), Until: c.String("until")})
+			plan, err := cluster.RotateCA(run.ctx, host.RotateCAOptions{ChangeOptions: run.options(), Until: c.String("until")})
 			return run.finish(plan, err, func(took time.Duration) string {
 				const goOn = "Then `slipway certs rotate-ca` goes on."
 				switch c.String("until") {

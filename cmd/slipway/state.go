@@ -100,7 +100,7 @@ func stateMoveCommand() *cli.Command {
 		Flags:     []cli.Flag{yesFlag(), outputFlag("json")},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			run := newChange(c, progress, "Move the state of "+cluster.Name())
-			plan, err := cluster.MoveState(run.ctx, c.Args().First(), host.MoveOptions{Confirm: run.confirm})
+			plan, err := cluster.MoveState(run.ctx, c.Args().First(), host.MoveStateOptions{Confirm: run.confirm})
 			return run.finish(plan, err, func(time.Duration) string { return "The state of " + cluster.Name() + " has moved." })
 		}),
 	}

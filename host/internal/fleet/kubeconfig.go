@@ -33,9 +33,9 @@ func (p *pass) publishKubeconfig(applied bool) error {
 	}
 	owner := metav1.OwnerReference{APIVersion: api.APIVersion, Kind: api.Kind, Name: p.name.Name, UID: p.cluster.UID, Controller: new(true)}
 	expires := expiryOf(secret.Data[api.KubeconfigKey])
-	if applied || p.report.condition(api.KubeconfigReady).Status != metav1.ConditionTrue || time.Until(expires) < host.DefaultTTL/2 || !metav1.IsControlledBy(secret, p.cluster) {
+	if applied || p.report.condition(api.KubeconfigReady).Status != metav1.ConditionTrue || time.Until(expires) < host.DefaultKubeconfigTTL/2 || !metav1.IsControlledBy(secret, p.cluster) {
 		p.report.listen()
-		text, err := p.engine.Kubeconfig(p.brake.ctx, host.KubeconfigOptions{TTL: host.DefaultTTL})
+		text, err := p.engine.Kubeconfig(p.brake.ctx, host.KubeconfigOptions{TTL: host.DefaultKubeconfigTTL})
 		if p.report.unfollow(); err != nil {
 			return err
 		}

@@ -197,15 +197,15 @@ func TestBackupsGoOnlyToAListedService(t *testing.T) {
 	service := newTap(t, httptest.NewServer, nil)
 	t.Setenv("AWS_ACCESS_KEY_ID", canary)
 	secret := keys{"AWS_ENDPOINT_URL_S3": service.URL, "AWS_ACCESS_KEY_ID": own, "AWS_SECRET_ACCESS_KEY": "secret"}
-	from := host.BackupsOptions{From: "s3://bucket/prefix"}
+	from := host.ListBackupsOptions{From: "s3://bucket/prefix"}
 
 	_, err := host.OpenTenant(t.Context(), newTenant(t, "hetzner", "backups = '"+from.From+"'", secret), host.Options{})
 	refused(t, err, "EndpointNotAllowed", "backups: "+service.URL)
-	_, err = open(t, newTenant(t, "hetzner", "", secret)).Backups(t.Context(), from)
+	_, err = open(t, newTenant(t, "hetzner", "", secret)).ListBackups(t.Context(), from)
 	refused(t, err, "EndpointNotAllowed", service.URL)
 	service.untouched(t)
 
-	_, err = open(t, newTenant(t, "hetzner", "", secret, service.URL)).Backups(t.Context(), from)
+	_, err = open(t, newTenant(t, "hetzner", "", secret, service.URL)).ListBackups(t.Context(), from)
 	if sent := service.take(); !strings.Contains(sent, own) || strings.Contains(sent, canary) {
 		t.Errorf("the list gave %v, and sent:\n%s", err, sent)
 	}

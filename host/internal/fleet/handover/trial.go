@@ -94,7 +94,7 @@ func (a *adoption) plan(ctx context.Context, t *tenant.Tenant) (*host.Plan, erro
 	}
 	defer cluster.Close()
 	if a.object.File["backups"] != nil {
-		if _, err := cluster.Backups(ctx, host.BackupsOptions{Unopened: true}); err != nil {
+		if _, err := cluster.ListBackups(ctx, host.ListBackupsOptions{Unopened: true}); err != nil {
 			return nil, err
 		}
 	}
