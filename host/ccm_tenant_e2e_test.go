@@ -47,7 +47,7 @@ func TestE2EATenantsHostedCCM(t *testing.T) {
 	_, err := plugins.Module(t.Context(), "nimbus", func(context.Context) (*sandbox.Module, error) { return cli.module.Module, nil })
 	n.check(err)
 	open := func(keys string) (*Cluster, error) {
-		return OpenTenant(t.Context(), &tenant.Tenant{
+		return openTenant(t.Context(), &tenant.Tenant{
 			TOML:   fmt.Appendf(nil, "name = 'demo'\nprovider = 'nimbus'\nendpoints.api = %q\ncloud.server = %q\n[ccm]\nplacement = 'hosted'\n%s", n.url, n.server, keys),
 			Secret: map[string][]byte{"NIMBUS_TOKEN": []byte(nimbusToken)}, Store: cli.store, Key: os.Getenv(state.KeyVariable),
 			Policy: tenant.Policy{Plugins: []string{"nimbus"}, Endpoints: []string{"127.0.0.1"}}, Plugins: plugins,

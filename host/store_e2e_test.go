@@ -137,7 +137,7 @@ func testTenantBackups(t *testing.T, server *minio.Server) {
 	var plugins tenant.Plugins
 	defer plugins.Close()
 	open := func(backups string, secret map[string][]byte, allowed ...string) (*Cluster, error) {
-		return OpenTenant(t.Context(), &tenant.Tenant{
+		return openTenant(t.Context(), &tenant.Tenant{
 			TOML:   fmt.Appendf(nil, "name = 'demo'\nprovider = 'anexia'\nbackups = %q\napi.load_balancer = 'none'\nnetwork.nodes = %q\ncloud = { location = %q, vlan = %q }", backups, anexiasim.Nodes, anexiasim.Location, anexiasim.VLAN),
 			Secret: secret, Store: state.InFolder(s.dir), Plugins: &plugins, Policy: tenant.Policy{Plugins: []string{"anexia"}, Endpoints: allowed},
 		}, Options{})

@@ -20,9 +20,10 @@ import (
 // tenantInstances is how many reads, and how many writes, one tenant's cluster runs at once. Each needs an instance.
 const tenantInstances = 2
 
-// OpenTenant is [Open] for Slipway's own controller, which alone can call it. The cluster gets variables and files only from
-// the tenant's Secret, and reaches only what the policy allows. Between calls it holds no connection and no plugin's memory.
-func OpenTenant(ctx context.Context, t *tenant.Tenant, options Options) (_ *Cluster, err error) {
+func init() { tenant.Opener = openTenant }
+
+// openTenant is [Open] for the controller, which reaches it through package opening.
+func openTenant(ctx context.Context, t *tenant.Tenant, options Options) (_ *Cluster, err error) {
 	world, err := t.World()
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway/slipway/host"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/host/internal/tenant/opening"
 )
 
 // engine is as much of [host.Cluster] as the controller uses.
@@ -23,5 +24,5 @@ type engine interface {
 type opener func(context.Context, *tenant.Tenant, host.Options) (engine, error)
 
 func openTenant(ctx context.Context, t *tenant.Tenant, options host.Options) (engine, error) {
-	return host.OpenTenant(ctx, t, options)
+	return opening.Open(ctx, t, options)
 }

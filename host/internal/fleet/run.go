@@ -34,7 +34,7 @@ type Options struct {
 	// Stop, once closed, lets the work in flight end and be recorded. Ending the context stops that work too.
 	Stop <-chan struct{}
 
-	// open stands in for [host.OpenTenant], in tests.
+	// open stands in for [opening.Open], in tests.
 	open opener
 }
 

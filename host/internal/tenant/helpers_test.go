@@ -18,6 +18,7 @@ import (
 	"github.com/slipway/slipway/host"
 	"github.com/slipway/slipway/host/internal/state"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/host/internal/tenant/opening"
 	"github.com/slipway/slipway/internal/gcpsim"
 	"github.com/slipway/slipway/internal/openstacksim"
 )
@@ -82,7 +83,7 @@ func newTenant(t *testing.T, provider, text string, secret keys, endpoints ...st
 
 func open(t *testing.T, given *tenant.Tenant) *host.Cluster {
 	t.Helper()
-	cluster, err := host.OpenTenant(t.Context(), given, host.Options{})
+	cluster, err := opening.Open(t.Context(), given, host.Options{})
 	check(t, err)
 	t.Cleanup(cluster.Close)
 	return cluster
@@ -90,7 +91,7 @@ func open(t *testing.T, given *tenant.Tenant) *host.Cluster {
 
 // plan returns the failure to open a tenant's cluster, or to plan it.
 func plan(t *testing.T, given *tenant.Tenant) error {
-	cluster, err := host.OpenTenant(t.Context(), given, host.Options{})
+	cluster, err := opening.Open(t.Context(), given, host.Options{})
 	if err == nil {
 		defer cluster.Close()
 		_, err = cluster.Plan(t.Context(), infra)

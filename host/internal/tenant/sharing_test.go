@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway/slipway/host"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/host/internal/tenant/opening"
 	"github.com/slipway/slipway/internal/builtin"
 	"github.com/slipway/slipway/internal/hetznersim"
 	"github.com/slipway/slipway/internal/testregistry"
@@ -64,7 +65,7 @@ func TestClustersShareCodeAndNothingElse(t *testing.T) {
 	const hangs = 8
 	for range hangs {
 		waiting.Go(func() {
-			cluster, err := host.OpenTenant(ctx, stuck, host.Options{})
+			cluster, err := opening.Open(ctx, stuck, host.Options{})
 			if err == nil {
 				defer cluster.Close()
 				_, err = cluster.Plan(ctx, infra)
@@ -133,7 +134,7 @@ func TestADownloadedPluginNeedsTheAdministratorsGrant(t *testing.T) {
 	defer shared.Close()
 	given := newTenant(t, provider, "control_plane.hosts = [{name = 'a', address = '192.0.2.1'}]", nil)
 	given.Plugins = &shared
-	_, err = host.OpenTenant(t.Context(), given, host.Options{})
+	_, err = opening.Open(t.Context(), given, host.Options{})
 	refused(t, err, "PluginNotAllowed", "does not allow")
 
 	_, err = host.InstallPlugin(t.Context(), plant(t, filepath.Join(dir, "cluster.toml"), string(given.TOML)), host.InstallPluginOptions{})
@@ -147,11 +148,11 @@ func TestADownloadedPluginNeedsTheAdministratorsGrant(t *testing.T) {
 	}
 
 	given.Policy.Granted[0].Granted.Machines = ""
-	_, err = host.OpenTenant(t.Context(), given, host.Options{})
+	_, err = opening.Open(t.Context(), given, host.Options{})
 	refused(t, err, "PluginNotAllowed", "not granted")
 
 	given.Policy.Granted[0].Module = "sha256:" + "0000000000000000000000000000000000000000000000000000000000000000"
-	if _, err = host.OpenTenant(t.Context(), given, host.Options{}); !strings.Contains(fmt.Sprint(err), "its module is not the one") {
+	if _, err = opening.Open(t.Context(), given, host.Options{}); !strings.Contains(fmt.Sprint(err), "its module is not the one") {
 		t.Errorf("with another digest: %v", err)
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/slipway/slipway/host"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/host/internal/tenant/opening"
 	"github.com/slipway/slipway/internal/hetznersim"
 	"github.com/slipway/slipway/internal/sshsim"
 )
@@ -74,7 +75,7 @@ func TestSpecsThatAreRefused(t *testing.T) {
 			given := newTenant(t, c.provider, strings.NewReplacer("FILE", file, "URL", unlisted.URL, "HOST", at.String(), "PORT", fmt.Sprint(at.Port)).Replace(c.text), nil)
 			given.Policy.Plugins = []string{"hetzner", "baremetal", "local"}
 			given.Management, given.Namespace, given.AgentImage = new(rest.Config), "ours", "r.invalid/slipway"
-			_, err := host.OpenTenant(t.Context(), given, host.Options{})
+			_, err := opening.Open(t.Context(), given, host.Options{})
 			refused(t, err, c.reason)
 			refusal, _ := errors.AsType[*tenant.Refusal](err)
 			if refusal == nil || refusal.Key != c.key || !slices.ContainsFunc(host.ProblemsOf(err), func(p host.Problem) bool { return p.Key == c.key && p.Mend == refusal.Mend }) {
@@ -89,7 +90,7 @@ func TestThePluginsOwnEndpointsNeedNoEntry(t *testing.T) {
 	for _, provider := range []string{"hetzner", "aws", "gcp"} {
 		open(t, newTenant(t, provider, "", nil)) // which sends nothing
 	}
-	_, err := host.OpenTenant(t.Context(), newTenant(t, "hetzner", "endpoints.api = 'http://api.hetzner.cloud/v1'", nil), host.Options{})
+	_, err := opening.Open(t.Context(), newTenant(t, "hetzner", "endpoints.api = 'http://api.hetzner.cloud/v1'", nil), host.Options{})
 	refused(t, err, "EndpointNotAllowed")
 }
 
@@ -199,7 +200,7 @@ func TestBackupsGoOnlyToAListedService(t *testing.T) {
 	secret := keys{"AWS_ENDPOINT_URL_S3": service.URL, "AWS_ACCESS_KEY_ID": own, "AWS_SECRET_ACCESS_KEY": "secret"}
 	from := host.ListBackupsOptions{From: "s3://bucket/prefix"}
 
-	_, err := host.OpenTenant(t.Context(), newTenant(t, "hetzner", "backups = '"+from.From+"'", secret), host.Options{})
+	_, err := opening.Open(t.Context(), newTenant(t, "hetzner", "backups = '"+from.From+"'", secret), host.Options{})
 	refused(t, err, "EndpointNotAllowed", "backups: "+service.URL)
 	_, err = open(t, newTenant(t, "hetzner", "", secret)).ListBackups(t.Context(), from)
 	refused(t, err, "EndpointNotAllowed", service.URL)

@@ -35,6 +35,10 @@ type Tenant struct {
 	Namespace, AgentImage string
 }
 
+// Opener is the function of package host that opens a tenant's cluster. Its type cannot be
+// written here, since host imports this package: call it through package opening.
+var Opener any
+
 // World returns what the tenant may see.
 func (t *Tenant) World() (outside.World, error) {
 	rules, err := t.Policy.rules()

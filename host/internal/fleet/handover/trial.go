@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/state"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/host/internal/tenant/opening"
 )
 
 // tenant returns what the controller would give a Cluster, but for its spec, Secret and state. The caller closes its Plugins.
@@ -84,7 +85,7 @@ func (a *adoption) rehearse(ctx context.Context) error {
 }
 
 func (a *adoption) plan(ctx context.Context, t *tenant.Tenant) (*host.Plan, error) {
-	cluster, err := host.OpenTenant(ctx, t, host.Options{OnEvent: func(event host.Event) {
+	cluster, err := opening.Open(ctx, t, host.Options{OnEvent: func(event host.Event) {
 		if event.Kind == host.EventNotice {
 			a.Notice(event.Message)
 		}
