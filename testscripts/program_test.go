@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/slipway/slipway/internal/hardship"
 )
 
 const (
@@ -41,6 +43,9 @@ func launch() {
 			return nil // another slipway has just removed it
 		})
 		err = errors.Join(err, syscall.Setgroups(nil), syscall.Setgid(nobody), syscall.Setuid(nobody))
+	}
+	if err == nil {
+		err = hardship.FromEnv()
 	}
 	if err == nil {
 		err = syscall.Exec(os.Getenv(programVariable), os.Args, os.Environ())

@@ -20,7 +20,9 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"slipway": launch})
 }
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, ".") }
+
+func runScripts(t *testing.T, dir string) {
 	// Not t.TempDir, which another user cannot enter.
 	shared, err := os.MkdirTemp("", "slipway-scripts-")
 	check(t, err)
@@ -30,9 +32,11 @@ func TestScripts(t *testing.T) {
 	warm(t, program, cache)
 	samples, err := filepath.Abs("../host/internal/backup/testdata")
 	check(t, err)
+	released, err := filepath.Abs("testdata/released")
+	check(t, err)
 
 	testscript.Run(t, testscript.Params{
-		Dir:                ".",
+		Dir:                dir,
 		WorkdirRoot:        shared,
 		RequireUniqueNames: true,
 		Cmds:               commands,
@@ -45,6 +49,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("SLIPWAY_LOCAL_DIR", filepath.Join(env.WorkDir, "local"))
 			env.Setenv("TERM", "xterm")
 			env.Setenv("SAMPLES", samples)
+			env.Setenv("RELEASED", released)
 			if err := startCloud(env); err != nil {
 				return err
 			}
