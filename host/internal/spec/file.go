@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,9 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/slipway/slipway/host/internal/outside"
+	"github.com/slipway/slipway/host/internal/plaintext"
 )
 
 const maxFileSize = 1 << 20
@@ -22,7 +20,7 @@ func readText(path string) (string, *Problem) {
 	data, err := outside.Computer().ReadStart(path, maxFileSize+1)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", &Problem{Message: "no such file", Mend: "write one with `slipway init PROVIDER`, or name another with -f"}
+		return "", &Problem{Message: "no such file", Mend: mendMissing(path)}
 	case err != nil && isFolder(path):
 		return "", &Problem{Message: "is a folder", Mend: "name the file, as in -f " + filepath.Join(path, "cluster.toml")}
 	case err != nil:
@@ -37,13 +35,10 @@ func textOf(data []byte) (string, *Problem) {
 		return "", &Problem{Message: "is larger than the limit of 1 MiB", Mend: "check that this is the cluster file"}
 	}
 
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		var err error
-		if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
-			return "", &Problem{Message: "is not valid UTF-16: " + err.Error(), Mend: "save it as UTF-8"}
-		}
+	text := strings.ReplaceAll(string(plaintext.Decode(data)), "\r\n", "\n")
+	if strings.HasPrefix(text, `{\rtf`) {
+		return "", &Problem{Message: "is rich text (RTF)", Mend: "save it as plain text"}
 	}
-	text := strings.ReplaceAll(strings.TrimLeft(string(data), "\ufeff"), "\r\n", "\n")
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
@@ -54,6 +49,17 @@ func textOf(data []byte) (string, *Problem) {
 		}
 	}
 	return text, nil
+}
+
+// mendMissing looks for the file in other letter case, or with the ending that Notepad adds.
+func mendMissing(path string) string {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // a folder that cannot be read has none
+	for _, entry := range entries {
+		if name := entry.Name(); name != filepath.Base(path) && strings.EqualFold(strings.TrimSuffix(name, ".txt"), filepath.Base(path)) {
+			return "there is a " + quote(name) + ": rename that, or name it with -f"
+		}
+	}
+	return "write one with `slipway init PROVIDER`, or name another with -f"
 }
 
 func isFolder(path string) bool {

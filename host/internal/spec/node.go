@@ -85,7 +85,7 @@ func (v value) sshKeys() (keys []string) {
 		return nil
 	}
 	if !strings.ContainsAny(text, " \t\n") || strings.HasSuffix(text, ".pub") {
-		text = string(v.localFile())
+		text = string(v.localText())
 	}
 	if strings.Contains(text, "PRIVATE KEY") {
 		v.fail("is a private key", mend)
@@ -110,7 +110,7 @@ func (v value) certificates() (all []string) {
 	const mend = `give certificates that start with "-----BEGIN CERTIFICATE-----", or the path of a file of them`
 	rest := []byte(v.string())
 	if len(rest) > 0 && !bytes.Contains(rest, []byte("-----BEGIN")) {
-		rest = v.localFile()
+		rest = v.localText()
 	}
 	// A string in the file may be indented.
 	rest = regexp.MustCompile(`(?m)^[ \t]+`).ReplaceAll(rest, nil)

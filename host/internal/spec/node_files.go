@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/slipway/slipway/host/internal/plaintext"
 )
 
 // UnitDir is where a machine has the units that are not its system's.
@@ -137,6 +139,9 @@ func (v value) localFile() []byte {
 	}
 	return data
 }
+
+// localText is [value.localFile] for a file that Slipway reads itself, and does not pass on.
+func (v value) localText() []byte { return plaintext.Decode(v.localFile()) }
 
 func (v value) fileMode() uint32 {
 	text, _ := v.data.(string)

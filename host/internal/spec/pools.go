@@ -52,7 +52,13 @@ func readPools(top *table) []Pool {
 	}
 
 	pools, total := []Pool{cp}, cp.Count
-	for name, v := range top.get("workers").entries() {
+	workers := top.get("workers")
+	// Pools may be empty, so the limit on machines does not bound the work that they take.
+	if n := len(workers.members()); n > maxMachines {
+		workers.fail(fmt.Sprintf("there are %d pools, and the limit is %d", n, maxMachines), "merge some, or split the cluster")
+		return pools
+	}
+	for name, v := range workers.entries() {
 		if _, ok := v.data.(map[string]any); !ok {
 			v.mistyped("a pool's table", "put each pool's keys under a name of its own, as in [workers.general]")
 			continue

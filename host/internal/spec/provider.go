@@ -57,7 +57,7 @@ func readProvider(top *table, c *Cluster) value {
 		var err error
 		if ref.Kind != registry.OCI {
 			key.fail("only a plugin from a registry can be signed", "remove it, or give the provider as oci://host/repository:tag")
-		} else if c.Origin.Key, err = registry.ParseKey(key.localFile()); err != nil {
+		} else if c.Origin.Key, err = registry.ParseKey(key.localText()); err != nil {
 			key.fail(err.Error(), "name the cosign.pub of the plugin's author")
 		}
 	}

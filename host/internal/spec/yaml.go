@@ -11,11 +11,13 @@ import (
 
 	stream "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway/slipway/host/internal/plaintext"
 )
 
 // yamlDocuments returns, as JSON, each document of a text that is not empty.
 func yamlDocuments(text []byte) (documents []json.RawMessage, err error) {
-	reader := stream.NewYAMLReader(bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))))
+	reader := stream.NewYAMLReader(bufio.NewReader(bytes.NewReader(plaintext.Decode(text))))
 	for n := 1; ; n++ {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {

@@ -14,6 +14,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/slipway/slipway/host/internal/atomicfile"
+	"github.com/slipway/slipway/host/internal/plaintext"
 )
 
 // KeyVariable is the environment variable that can hold the age key.
@@ -48,7 +49,7 @@ func (k Keyring) identities() ([]age.Identity, error) {
 		if err != nil {
 			return nil, err
 		}
-		text = string(data)
+		text = string(plaintext.Decode(data))
 	}
 	identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(text)))
 	if err != nil {
