@@ -11,9 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
+	"strconv"
 
-	"github.com/gofrs/flock"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/slipway/slipway/host/internal/atomicfile"
@@ -27,9 +26,30 @@ const LockName = "slipway.lock"
 const lockFormat = 1
 
 type lockFile struct {
-	Format int `json:"format"`
+	Format int
 	// Plugins has an [Entry] for each cluster file, by base name. Those of other files are written back untouched.
-	Plugins map[string]json.RawMessage `json:"plugins"`
+	Plugins map[string]json.RawMessage
+	// members are all that the file has, so that those of a later release are written back too.
+	members map[string]json.RawMessage
+}
+
+func (l *lockFile) decode(text []byte) error {
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &l.members); err != nil {
+		return err
+	}
+	if json.Unmarshal(l.members["format"], &l.Format) != nil || json.Unmarshal(l.members["plugins"], &l.Plugins) != nil || l.Format < 1 || l.Plugins == nil {
+		return errors.New("it lacks its format or its plugins")
+	}
+	return nil
+}
+
+func (l *lockFile) encode() (text []byte, err error) {
+	l.members["format"] = []byte(strconv.Itoa(lockFormat))
+	if l.members["plugins"], err = json.Marshal(l.Plugins); err != nil {
+		return nil, err
+	}
+	text, err = json.MarshalIndent(l.members, "", "  ")
+	return append(text, '\n'), err
 }
 
 // Entry is the plugin of one cluster file.
@@ -60,7 +80,7 @@ func damaged(path string, cause any) error {
 }
 
 func readLock(path string) (lockFile, error) {
-	lock := lockFile{Plugins: map[string]json.RawMessage{}}
+	lock := lockFile{Plugins: map[string]json.RawMessage{}, members: map[string]json.RawMessage{}}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return lock, nil
@@ -68,14 +88,11 @@ func readLock(path string) (lockFile, error) {
 		return lock, fmt.Errorf("%w; make it readable", err)
 	}
 	// A later format may have another shape, which is no damage.
-	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &lock)
-	switch {
+	switch err = lock.decode(text); {
 	case lock.Format > lockFormat:
 		return lock, fmt.Errorf("%s has format %d, and this Slipway reads up to %d; upgrade Slipway", path, lock.Format, lockFormat)
 	case err != nil:
 		return lock, damaged(path, err)
-	case lock.Format < 1 || lock.Plugins == nil:
-		return lock, damaged(path, "it lacks its format or its plugins")
 	}
 	return lock, nil
 }
@@ -128,28 +145,25 @@ func parseEntry(path string, text json.RawMessage) (entry Entry, err error) {
 // Record replaces a cluster file's entry.
 func Record(ctx context.Context, clusterFile string, entry Entry) error {
 	path := LockPath(clusterFile)
-	// Installs for two files of one folder take turns, where a folder can be locked.
-	turn := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
-	if held, _ := turn.TryLockContext(ctx, 20*time.Millisecond); held {
-		defer turn.Close()
-		atomicfile.Sweep(path)
-	} else if ctx.Err() != nil {
-		return context.Cause(ctx)
+	// Two files of one folder may be installed at once.
+	done, err := atomicfile.TakeTurn(ctx, path)
+	if err != nil {
+		return err
 	}
+	defer done()
 	lock, err := readLock(path)
 	if err != nil {
 		return err
 	}
-	lock.Format = lockFormat
 	if lock.Plugins[filepath.Base(clusterFile)], err = json.Marshal(entry); err != nil {
 		return err
 	}
-	text, err := json.MarshalIndent(lock, "", "  ")
+	text, err := lock.encode()
 	if err == nil {
-		err = atomicfile.Write(path, append(text, '\n'), 0o644)
+		err = atomicfile.Write(path, text, 0o644)
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w; check that you may write to that folder", path, err)
+		return fmt.Errorf("write %s: %w; it stays as it was, so check that its disk has room and that you may write to its folder", path, err)
 	}
 	return nil
 }

@@ -33,15 +33,21 @@ type Reference struct {
 	sum      digest.Digest
 }
 
-// IsName tells the name of a built-in plugin from a path or a URL.
-func IsName(provider string) bool { return !strings.ContainsAny(provider, `/\:.~`) }
+// IsName tells the name of a built-in plugin, however mistyped, from a path or a URL.
+func IsName(provider string) bool {
+	return !strings.ContainsAny(provider, `/\:~`) && !strings.HasSuffix(asName(provider), ".wasm")
+}
+
+func asName(provider string) string { return strings.ToLower(strings.TrimSpace(provider)) }
 
 // Parse checks only the form of a provider. Its errors quote no URL, which may hold a password.
 func Parse(provider string) (Reference, error) {
 	scheme, rest, isURL := strings.Cut(provider, "://")
 	switch {
 	case IsName(provider):
-		return Reference{Kind: BuiltIn, text: strings.ToLower(strings.TrimSpace(provider))}, nil
+		return Reference{Kind: BuiltIn, text: asName(provider)}, nil
+	case !isURL && (strings.HasPrefix(provider, "oci:") || strings.HasPrefix(provider, "https:")):
+		return Reference{}, errors.New("this URL lacks the two slashes after its colon; start it with oci:// or https://")
 	case !isURL:
 		return Reference{Kind: File, text: provider}, nil
 	case scheme == "oci":

@@ -183,7 +183,7 @@ func TestALockThatWouldPinNothingIsDamaged(t *testing.T) {
 func TestOrigins(t *testing.T) {
 	sum := "#sha256=" + strings.ToUpper(signed.Encoded())
 	for provider, want := range map[string]string{
-		"Acme": "", "./a.wasm": "file", `C:\a.wasm`: "file", "~/a": "file",
+		"Acme": "", "azure.": "", "a.WASM": "file", "./a.wasm": "file", `C:\a.wasm`: "file", "~/a": "file",
 		"oci://Example.com:5000/a/b:1":               "oci://example.com:5000/a/b",
 		"oci://example.com/a/b:1@" + signed.String(): "oci://example.com/a/b",
 		"https://example.com/v1/a.wasm?x=1" + sum:    "https://example.com",
@@ -192,7 +192,7 @@ func TestOrigins(t *testing.T) {
 			t.Errorf("%s has the origin %q (%v), want %q", provider, ref.Origin(), err, want)
 		}
 	}
-	for _, provider := range []string{"https://me:hunter2@example.com/a" + sum, "oci://me:hunter2@example.com/a:1", "ftp://me:hunter2@example.com/a", "https://example.com/a#sha256=00"} {
+	for _, provider := range []string{"https://me:hunter2@example.com/a" + sum, "oci://me:hunter2@example.com/a:1", "ftp://me:hunter2@example.com/a", "https://example.com/a#sha256=00", "oci:/example.com/a:1"} {
 		if _, err := Parse(provider); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v", provider, err)
 		}
