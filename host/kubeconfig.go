@@ -73,7 +73,7 @@ func (c *Cluster) Kubeconfig(ctx context.Context, options KubeconfigOptions) ([]
 		c.notice("%s is private: this kubeconfig works only from the cluster's network, or one that is joined to it.", publicAddress(s))
 	}
 	if options.Merge && c.tenant == nil {
-		path, err := access.Merge()
+		path, err := access.Merge(ctx)
 		if err != nil {
 			return nil, err
 		}

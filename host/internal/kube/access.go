@@ -55,11 +55,16 @@ func (a Access) Kubeconfig() ([]byte, error) {
 
 // Merge adds the access to the file that kubectl would write to, makes it the
 // current context, and returns that file's path.
-func (a Access) Merge() (string, error) {
+func (a Access) Merge(ctx context.Context) (string, error) {
 	path := clientcmd.NewDefaultPathOptions().GetDefaultFilename()
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	done, err := atomicfile.TakeTurn(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	defer done()
 	config, err := clientcmd.LoadFromFile(path)
 	if os.IsNotExist(err) {
 		config, err = clientcmdapi.NewConfig(), os.MkdirAll(filepath.Dir(path), 0o700)
@@ -72,5 +77,8 @@ func (a Access) Merge() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path, atomicfile.Write(path, data, 0o600)
+	if err := atomicfile.Write(path, data, 0o600); err != nil {
+		return "", fmt.Errorf("saving %s: %w; it stays as it was, so check that its disk has room and that you may write to its folder", path, err)
+	}
+	return path, nil
 }
