@@ -63,6 +63,15 @@ func is[E error](err error) bool {
 	return found
 }
 
+// version changes with every write, that of a lease too.
+func version(t *testing.T, store Store) string {
+	if s, isShared := store.(*shared); isShared {
+		r, _ := s.cell.read(t.Context()) // a record that is refused still has its tag
+		return r.tag
+	}
+	return must(store.Revision(t.Context()))
+}
+
 // contract is what every kind of store must do. Each test is given an empty place.
 var contract = map[string]func(*testing.T, opener){
 	"what is saved is loaded": func(t *testing.T, open opener) {
@@ -137,6 +146,28 @@ var contract = map[string]func(*testing.T, opener){
 		}
 		group.Wait()
 		expectSerial(t, open(options), contenders)
+	},
+	"a later format is refused, and not even locked": func(t *testing.T, open opener) {
+		s, options := fresh()
+		store, other := open(options), InFolder(t.TempDir())
+		save(t, other, s, serial(1))
+		lock := must(store.Lock(t.Context(), "apply"))
+		check(lock.writeStored([]byte(`{"format":2,"move":"another shape"}`)))
+		lock.Release()
+		before := version(t, store)
+
+		_, loading := store.Load(t.Context())
+		_, locking := store.Lock(t.Context(), "destroy")
+		_, listing := ListedRecipients(t.Context(), store)
+		_, leaving := Move(t.Context(), store, InFolder(t.TempDir()), MoveOptions{Keys: options.Keys})
+		_, arriving := Move(t.Context(), other, store, MoveOptions{Keys: options.Keys})
+		for _, err := range []error{loading, locking, listing, leaving, arriving} {
+			expectError(t, err, "has format 2", "use the newer Slipway")
+		}
+		if after := version(t, store); after != before || before == "" {
+			t.Errorf("the store went from %q to %q", before, after)
+		}
+		expectSerial(t, other, 1)
 	},
 	"the plugin's files outlast saves, and go with the state": func(t *testing.T, open opener) {
 		s, options := fresh()

@@ -33,17 +33,20 @@ func (f folder) Backups() storage.Shelf      { return storage.Folder(filepath.Jo
 func (f folder) PluginData(*Lock) PluginData { return PluginData{Dir: f.pluginDir()} }
 func (f folder) WithKeys(Keyring) Store      { return f }
 
-func (f folder) Load(ctx context.Context) (*State, error) {
-	data, err := f.stored(ctx)
+func (f folder) Load(context.Context) (*State, error) {
+	data, err := os.ReadFile(f.path())
 	if err != nil {
-		return nil, err
+		return nil, explainRead(err)
 	}
 	return Parse(data, f.path())
 }
 
 func (f folder) stored(context.Context) ([]byte, error) {
 	data, err := os.ReadFile(f.path())
-	return data, explainRead(err)
+	if err != nil {
+		return nil, explainRead(err)
+	}
+	return data, checkFormat(data, f.path())
 }
 
 func (f folder) Revision(context.Context) (string, error) {

@@ -36,10 +36,9 @@ func (f folder) Lock(ctx context.Context, command string) (*Lock, error) {
 			return nil, fmt.Errorf("locking the state: %w", err)
 		}
 		if held != nil {
-			atomicfile.Sweep(f.path())
-			if err := os.WriteFile(f.holderPath(), []byte(describeHolder(command)+"\n"), 0o600); err != nil {
+			if err := held.begin(command); err != nil {
 				held.release()
-				return nil, fmt.Errorf("locking the state: %w", err)
+				return nil, err
 			}
 			return &Lock{hold: held, store: f, ctx: ctx}, nil
 		}
@@ -72,6 +71,26 @@ func (f folder) tryLock() (*folderHold, error) {
 		return nil, file.Unlock()
 	}
 	return &folderHold{dir: f, file: file}, nil
+}
+
+func (h *folderHold) begin(command string) error {
+	stored, _ := os.ReadFile(h.dir.path()) // whoever needs it reports that it cannot be read
+	if err := checkFormat(stored, h.dir.path()); err != nil {
+		return err
+	}
+	atomicfile.Sweep(h.dir.path())
+	// The lock holds without a name, and a full disk must not keep destroy from freeing it.
+	if os.WriteFile(h.dir.holderPath(), []byte(describeHolder(command)+"\n"), 0o600) != nil {
+		_ = os.Remove(h.dir.holderPath())
+	}
+	return nil
+}
+
+// sameAs is for two folders that are locked.
+func (f folder) sameAs(other folder) bool {
+	ours, _ := os.Stat(f.lockPath())
+	theirs, _ := os.Stat(other.lockPath())
+	return os.SameFile(ours, theirs)
 }
 
 func (f folder) lastHolder() string {
@@ -110,7 +129,7 @@ func (h *folderHold) save(document []byte, _ []string) error { return h.writeSto
 
 func (h *folderHold) writeStored(stored []byte) error {
 	if err := atomicfile.Write(h.dir.path(), stored, 0o600); err != nil {
-		return fmt.Errorf("saving the state: %w", err)
+		return fmt.Errorf("saving the state: %w; it stays as it was, so check that its disk has room and can be written to, and run the command again", err)
 	}
 	return nil
 }

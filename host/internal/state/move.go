@@ -80,6 +80,11 @@ func (l *Lock) covers(other Store) (bool, error) {
 	if err != nil || theirs == "" {
 		return false, err
 	}
+	// On a full disk, the holders of two folders may both be nameless.
+	if dir, isFolder := other.(folder); isFolder {
+		own, isFolder := l.store.(folder)
+		return isFolder && own.sameAs(dir), nil
+	}
 	ours, err := l.store.Holder(l.ctx)
 	return ours == theirs, err
 }

@@ -9,15 +9,8 @@ import (
 
 // Parse reads a state's stored form. Its errors call that by the given name.
 func Parse(data []byte, name string) (*State, error) {
-	// The format comes first, since a later one may have any shape.
-	var head struct {
-		Format int `json:"format"`
-	}
-	if err := json.Unmarshal(data, &head); err != nil {
-		return nil, damaged(name, err)
-	}
-	if head.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, head.Format, Format)
+	if err := checkFormat(data, name); err != nil {
+		return nil, err
 	}
 	if err := checkMoved(data, name); err != nil {
 		return nil, err
@@ -30,6 +23,22 @@ func Parse(data []byte, name string) (*State, error) {
 		return nil, damaged(name, err)
 	}
 	return &state, nil
+}
+
+// checkFormat comes before any other look at a stored form, since a later one may have any shape.
+// It passes what is damaged, which `destroy --id` goes on without.
+func checkFormat(stored []byte, name string) error {
+	var head struct {
+		Format int `json:"format"`
+	}
+	if json.Unmarshal(stored, &head) == nil && head.Format > Format {
+		return newer(name, head.Format, Format)
+	}
+	return nil
+}
+
+func newer(name string, format, most int) error {
+	return fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, format, most)
 }
 
 func (s *State) check() error {

@@ -79,7 +79,7 @@ func parseRecord(data []byte, name, tag string) (record, error) {
 		err = fmt.Errorf("it is over %d MiB", maxRecord>>20)
 	case err != nil:
 	case head.Store > recordFormat:
-		return r, storage.Refusal{Err: fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, head.Store, recordFormat)}
+		return r, storage.Refusal{Err: newer(name, head.Store, recordFormat)}
 	case head.Store < 1:
 		return r, storage.Refusal{Err: fmt.Errorf("%s was not written there by Slipway, and is left alone; "+
 			"choose another place or, if it is a copy of a folder's state, delete it and use `slipway state move`", name)}
@@ -88,6 +88,10 @@ func parseRecord(data []byte, name, tag string) (record, error) {
 	}
 	if err != nil {
 		return r, storage.Refusal{Err: damaged(name, err)}
+	}
+	// Even to take the lease would rewrite the object.
+	if err := checkFormat(r.State, name); err != nil {
+		return r, storage.Refusal{Err: err}
 	}
 	return r, nil
 }

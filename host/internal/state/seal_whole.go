@@ -52,15 +52,8 @@ func sealWhole(document []byte, to []string) ([]byte, error) {
 
 func parseEnvelope(stored []byte, name string) (envelope, error) {
 	var e envelope
-	// The format comes first, since a later one may have any shape.
-	var head struct {
-		Format int `json:"format"`
-	}
-	if err := json.Unmarshal(stored, &head); err != nil {
-		return e, damaged(name, err)
-	}
-	if head.Format > Format {
-		return e, fmt.Errorf("%s has format %d, and this Slipway reads only up to %d; use the newer Slipway that wrote it", name, head.Format, Format)
+	if err := checkFormat(stored, name); err != nil {
+		return e, err
 	}
 	if err := checkMoved(stored, name); err != nil {
 		return e, err

@@ -21,6 +21,7 @@ type Store interface {
 	// Revision changes whenever the state is saved. Its error may be [ErrNone].
 	Revision(ctx context.Context) (string, error)
 	// Lock takes the lock for the named command. If another has it, the error is a [*LockedError].
+	// It refuses a store whose state has a later format, and leaves that as it is.
 	Lock(ctx context.Context, command string) (*Lock, error)
 	// Holder describes who has the lock, or is empty. A lease's holder may have died.
 	Holder(ctx context.Context) (string, error)
