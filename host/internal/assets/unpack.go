@@ -20,7 +20,7 @@ import (
 // 0755, are dropped. An archive is refused if it holds more than 4 GiB, or a path or link that leaves dir.
 // Two calls must not write the same file at once.
 func Unpack(archive, dir string, want func(member string) bool) ([]string, error) {
-	written, err := unpack(archive, dir, want)
+	written, err := unpack(archive, dir, want, MaxBytes)
 	if err != nil {
 		err = fmt.Errorf("unpack %s into %s: %w", archive, dir, err)
 	}
@@ -29,16 +29,20 @@ func Unpack(archive, dir string, want func(member string) bool) ([]string, error
 
 const mendArchive = "get the archive from a source that you trust"
 
-func unpack(archive, dir string, want func(string) bool) (written []string, err error) {
+func unpack(archive, dir string, want func(string) bool, limit int64) (written []string, err error) {
 	f, err := os.Open(archive)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	members, err := openTar(f)
+	plain, err := decompressed(f)
 	if err != nil {
 		return nil, err
 	}
+	// Headers and unwanted members count too, since they take as long to decompress. The tar reader
+	// passes over any number of extended headers by itself, so only the stream can count them.
+	stream := &io.LimitedReader{R: plain, N: limit}
+	members := tar.NewReader(stream)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -48,18 +52,17 @@ func unpack(archive, dir string, want func(string) bool) (written []string, err 
 	}
 	defer root.Close()
 
-	for room := int64(MaxBytes); ; {
+	// The files are counted apart from that, since a sparse one is larger than it is in the stream.
+	for room := limit; ; {
 		h, err := members.Next()
+		if stream.N == 0 || err == nil && h.Size > min(room, stream.N) {
+			return written, fmt.Errorf("it holds more than the limit of %d GiB; %s", limit>>30, mendArchive)
+		}
 		if errors.Is(err, io.EOF) {
 			return written, nil
 		}
 		if err != nil {
 			return written, fmt.Errorf("it is not a sound tar or tar.gz: %w; %s", err, mendArchive)
-		}
-		// Headers and unwanted members count too: they take as long to decompress.
-		const headerSize = 512
-		if room -= headerSize; h.Size > room {
-			return written, fmt.Errorf("it holds more than the limit of %d GiB; %s", MaxBytes>>30, mendArchive)
 		}
 		room -= max(h.Size, 0)
 		if h.Typeflag == tar.TypeXGlobalHeader {
@@ -81,16 +84,16 @@ func unpack(archive, dir string, want func(string) bool) (written []string, err 
 	}
 }
 
-func openTar(f io.Reader) (*tar.Reader, error) {
+func decompressed(f io.Reader) (io.Reader, error) {
 	r := bufio.NewReaderSize(f, 1<<16)
 	if magic, _ := r.Peek(2); string(magic) != "\x1f\x8b" {
-		return tar.NewReader(r), nil
+		return r, nil
 	}
 	z, err := gzip.NewReader(r)
 	if err != nil {
 		return nil, fmt.Errorf("it is not a sound tar.gz: %w; %s", err, mendArchive)
 	}
-	return tar.NewReader(z), nil
+	return z, nil
 }
 
 // leaves reports whether a member's name, or the target of its link, reads as outside the folder.

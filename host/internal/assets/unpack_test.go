@@ -186,3 +186,14 @@ func TestRandomArchivesStayInside(t *testing.T) {
 		t.Errorf("only %d members were accepted, so little was tested", accepted)
 	}
 }
+
+func TestExtendedHeadersCountTowardsTheLimit(t *testing.T) {
+	named := tarOf(t, folder(strings.Repeat("é", 500)))
+	extended := named[:len(named)-3*512] // without the header that it extends, and the archive's end
+	archive := saved(t, gzipped(t, append(bytes.Repeat(extended, 1000), named...)))
+	nothing := func(string) bool { return false }
+	_, err := unpack(archive, t.TempDir(), nothing, 1<<20)
+	wantError(t, err, "more than the limit")
+	_, err = unpack(archive, t.TempDir(), nothing, 2<<20)
+	check(t, err)
+}

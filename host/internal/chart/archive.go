@@ -25,6 +25,12 @@ const (
 	maxChart = 100 << 20
 )
 
+// These bound a chart together with the packed charts inside it, each of which helm gives room of its own.
+const (
+	maxUnpacked = 256 << 20
+	maxNesting  = 16
+)
+
 // files is a chart's content, by path from its Chart.yaml's folder.
 type files map[string][]byte
 
@@ -65,8 +71,25 @@ func (all files) pack() ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-func unpack(data []byte) (files, error) {
+// unpacker counts all that it decompresses, since headers and long names are in no file's size.
+type unpacker struct{ stream io.LimitedReader }
+
+func newUnpacker() *unpacker { return &unpacker{io.LimitedReader{N: maxUnpacked}} }
+
+func (u *unpacker) checkRoom() error {
+	if u.stream.N > 0 {
+		return nil
+	}
+	return fmt.Errorf("with the charts in it, it unpacks to more than the limit of %d MiB; leave out what it does not need", maxUnpacked>>20)
+}
+
+func unpack(data []byte) (files, error) { return newUnpacker().unpack(data) }
+
+func (u *unpacker) unpack(data []byte) (files, error) {
 	damaged := func(err error) error {
+		if full := u.checkRoom(); full != nil {
+			return full
+		}
 		return fmt.Errorf("it is no packed chart (%w); use a .tgz that `helm package` made", err)
 	}
 	unzipped, err := gzip.NewReader(bytes.NewReader(data))
@@ -74,10 +97,11 @@ func unpack(data []byte) (files, error) {
 		return nil, damaged(err)
 	}
 	all, space := files{}, room{}
-	for archive := tar.NewReader(unzipped); ; {
+	u.stream.R = unzipped
+	for archive := tar.NewReader(&u.stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return all, nil
+			return all, u.checkRoom()
 		} else if err != nil {
 			return nil, damaged(err)
 		}
@@ -91,9 +115,11 @@ func unpack(data []byte) (files, error) {
 		if name = path.Clean(name); name == "." || path.IsAbs(name) || strings.HasPrefix(name, "..") {
 			return nil, damaged(fmt.Errorf("%q is outside the chart's folder", header.Name))
 		}
+		before := u.stream.N
 		if all[name], err = io.ReadAll(archive); err != nil {
 			return nil, damaged(err)
 		}
+		u.stream.N = before - int64(len(all[name])) // a sparse file is larger than it is in the stream
 	}
 }
 
@@ -125,7 +151,7 @@ func (all files) metadata(folder string) (m metadata, err error) {
 }
 
 // subcharts returns the names of the charts in charts/, whatever their files are called.
-func (all files) subcharts() (names []string, err error) {
+func (all files) subcharts(u *unpacker) (names []string, err error) {
 	for _, file := range slices.Sorted(maps.Keys(all)) {
 		rest, ok := strings.CutPrefix(file, "charts/")
 		if !ok || strings.IndexAny(rest, "_.") == 0 {
@@ -137,7 +163,7 @@ func (all files) subcharts() (names []string, err error) {
 			m, err = all.metadata("charts/" + entry + "/")
 		case inside == "" && path.Ext(entry) == ".tgz":
 			var sub files
-			if sub, err = unpack(all[file]); err == nil {
+			if sub, err = u.unpack(all[file]); err == nil {
 				m, err = sub.metadata("")
 			}
 		default:
@@ -153,7 +179,8 @@ func (all files) subcharts() (names []string, err error) {
 
 // inspect refuses a packed chart that helm could not install, as far as that shows without rendering it.
 func inspect(data []byte) (Archive, error) {
-	all, err := unpack(data)
+	u := newUnpacker()
+	all, err := u.unpack(data)
 	if err != nil {
 		return Archive{}, err
 	}
@@ -164,7 +191,8 @@ func inspect(data []byte) (Archive, error) {
 	if cmp.Or(m.Type, "application") != "application" {
 		return Archive{}, fmt.Errorf("it is a %s chart, which cannot be installed; name a chart that depends on it", m.Type)
 	}
-	present, err := all.subcharts()
+	// Each of the two looks unpacks the same charts, so each has all the room that is left.
+	present, err := all.subcharts(new(*u))
 	if err != nil {
 		return Archive{}, err
 	}
@@ -177,24 +205,35 @@ func inspect(data []byte) (Archive, error) {
 	if len(missing) > 0 {
 		return Archive{}, fmt.Errorf("it depends on %s, which its charts/ folder lacks; run `helm dependency build` in the chart's folder", strings.Join(missing, " and "))
 	}
-	return Archive{SHA256: hash(data), Name: m.Name, Version: m.Version, RemoteSchema: all.remoteSchema()}, nil
+	remote, err := all.remoteSchema(u, 0)
+	if err != nil {
+		return Archive{}, err
+	}
+	return Archive{SHA256: hash(data), Name: m.Name, Version: m.Version, RemoteSchema: remote}, nil
 }
 
 // outsideRef matches a reference to another document. Even a relative one may lead to a URL, by the schema's $id.
 var outsideRef = regexp.MustCompile(`"\$ref"\s*:\s*"[^#"]`)
 
-func (all files) remoteSchema() bool {
+// remoteSchema passes over a chart inside that is damaged, and fails only at a limit.
+func (all files) remoteSchema(u *unpacker, depth int) (remote bool, err error) {
+	if depth > maxNesting {
+		return false, fmt.Errorf("it has packed charts inside each other deeper than the limit of %d; flatten them", maxNesting)
+	}
 	for name, data := range all {
-		if path.Base(name) == "values.schema.json" && outsideRef.Match(data) {
-			return true
-		}
+		found := path.Base(name) == "values.schema.json" && outsideRef.Match(data)
 		if path.Base(path.Dir(name)) == "charts" && path.Ext(name) == ".tgz" {
-			if sub, err := unpack(data); err == nil && sub.remoteSchema() {
-				return true
+			sub, _ := u.unpack(data)
+			if err = u.checkRoom(); err == nil {
+				found, err = sub.remoteSchema(u, depth+1)
+			}
+			if err != nil {
+				return false, err
 			}
 		}
+		remote = remote || found
 	}
-	return false
+	return remote, nil
 }
 
 // readAll reads a packed chart, or an index, up to a limit.
