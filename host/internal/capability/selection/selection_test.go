@@ -1,7 +1,9 @@
 package selection
 
 import (
+	"bytes"
 	"encoding/json"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"strings"
@@ -129,9 +131,29 @@ func FuzzJSON(f *testing.F) {
 func FuzzXML(f *testing.F) {
 	f.Add(vpcs, `{"s": {"path": "set/item", "list": true, "fields": {"n": {"path": "size", "type": "number"}}}}`)
 	f.Add(vpcs, `{"t": {"path": "set/item/tags/item", "key": "k", "value": "v"}}`)
-	fuzz(f, abi.FormatXML, func(t *testing.T, text string, _ fields, got string) {
+	fuzz(f, abi.FormatXML, func(t *testing.T, text string, wanted fields, got string) {
 		if _, ok := decode(t, got).(map[string]any); !ok {
 			t.Errorf("%s gave %s", text, got)
 		}
+		// The naive functions know neither attributes nor types, and encoding/xml also matches prefixes.
+		var root parsedTag
+		if selectors, _ := json.Marshal(wanted); !bytes.Contains(selectors, []byte("@")) && !bytes.Contains(selectors, []byte(`"type":`)) && xml.Unmarshal([]byte(text), &root) == nil {
+			wantSame(t, text, wanted, got, naiveObject(root.tag(), wanted))
+		}
 	})
+}
+
+// parsedTag is an element as encoding/xml reads it.
+type parsedTag struct {
+	XMLName  xml.Name
+	Text     string      `xml:",chardata"`
+	Children []parsedTag `xml:",any"`
+}
+
+func (p parsedTag) tag() *tag {
+	made := &tag{XMLName: p.XMLName, Text: p.Text}
+	for _, child := range p.Children {
+		made.Text, made.Children = "", append(made.Children, child.tag())
+	}
+	return made
 }
