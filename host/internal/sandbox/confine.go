@@ -38,6 +38,7 @@ const (
 var (
 	preamble     = []byte("\x00asm\x01\x00\x00\x00")
 	errMalformed = errors.New("it is cut short, or malformed")
+	errLaterType = errors.New("it uses a type that WebAssembly 2.0 lacks")
 )
 
 // confine rewrites a module so that the limits on a call hold for it. wazero looks at the deadline only at the
@@ -54,6 +55,16 @@ func confine(wasm []byte) ([]byte, error) {
 		section := &cursor{rest: content, err: in.err}
 		switch id {
 		case sectionCustom, sectionStart, sectionDataCount:
+		case sectionType:
+			section.items(section.signature)
+		case sectionImport:
+			section.items(section.imported)
+		case sectionExport:
+			section.items(section.exported)
+		case sectionElement:
+			section.elements()
+		case sectionData:
+			section.items(section.data)
 		case sectionTable:
 			content = section.tables()
 		case sectionCode:
@@ -137,7 +148,7 @@ func (c *cursor) count() uint64 {
 // valueType is one byte in the features that are on. Those of later proposals would mislead this reader.
 func (c *cursor) valueType() byte {
 	kind := c.byte()
-	c.require(slices.Contains([]byte{0x7f, 0x7e, 0x7d, 0x7c, 0x7b, 0x70, 0x6f}, kind), errors.New("it uses a type that WebAssembly 2.0 lacks"))
+	c.require(slices.Contains([]byte{0x7f, 0x7e, 0x7d, 0x7c, 0x7b, 0x70, 0x6f}, kind), errLaterType)
 	return kind
 }
 
