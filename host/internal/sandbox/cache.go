@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -27,6 +28,10 @@ const (
 func withCache(dir string, wasm []byte, compile func(wazero.CompilationCache) error) error {
 	// The folder only keeps modules apart. Inside it wazero goes by SHA-256.
 	folder := filepath.Join(dir, fmt.Sprintf("%s%08x-%d", cachePrefix, crc32.ChecksumIEEE(wasm), len(wasm)))
+	if _, err := os.Stat(folder); dir != "" && err != nil {
+		// Compiling leaves over 100 MiB of garbage, and the instances' memory would come on top of it.
+		defer debug.FreeOSMemory()
+	}
 	for range 2 {
 		if dir == "" || !prepare(dir, folder) {
 			break

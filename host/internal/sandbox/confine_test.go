@@ -27,7 +27,6 @@ func assemble(tables [][]byte, functions ...[]byte) []byte {
 }
 
 const (
-	opConst = 0x41
 	opAdd   = 0x6a
 	funcref = 0x70
 )

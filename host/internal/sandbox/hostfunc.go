@@ -14,6 +14,7 @@ func hostFunctions() []extism.HostFunction {
 	for _, name := range []string{abi.ImportHTTP, abi.ImportFS, abi.ImportLog} {
 		functions = append(functions, extism.NewHostFunctionWithStack(name, func(ctx context.Context, guest *extism.CurrentPlugin, stack []uint64) {
 			r := ctx.Value(runKey{}).(*run)
+			r.yield()
 			if stack[0], r.halt = r.serve(ctx, guest, name, stack[0]); r.halt != nil {
 				// wazero unwinds the guest, which has no way to catch this.
 				panic(r.halt)

@@ -38,6 +38,15 @@ type run struct {
 
 type runKey struct{}
 
+// yield unwinds a guest whose call has ended.
+func (r *run) yield() {
+	select {
+	case <-r.done:
+		panic(context.Canceled)
+	default:
+	}
+}
+
 // call runs an export and decodes its result. After a trap or a fault the guest
 // would still answer, but from corrupt memory, so it is stopped.
 func (in *instance) call(parent context.Context, caps *capability.Call, export string, input []byte, result any) error {
@@ -93,6 +102,7 @@ func (in *instance) start(ctx context.Context) (err error) {
 		WithSysNanotime().
 		WithRandSource(rand.Reader).
 		WithNanosleep(in.sleep).
+		WithOsyield(func() { in.run.yield() }).
 		WithArgs("plugin"). // some libraries panic without a program name
 		WithStderr(stderr{in})
 	in.guest, err = in.module.compiled.Instance(

@@ -39,10 +39,10 @@ type Options struct {
 	MaxOutputBytes int
 	// Timeout is the time of one call, once it has its turn: 60 s.
 	Timeout time.Duration
-	// MaxInstances is how many writes of one [Plugin] run at once: 16. As many
+	// MaxInstances is how many writes of one [Plugin] run at once: 12. As many
 	// of its other calls do, up to [maxReaders].
 	MaxInstances int
-	// Ours says that the module was built with this program, which saves the time to [confine] it.
+	// Ours says that the module was built with this program, so that it is enough to [meter] it.
 	Ours bool
 
 	// interpret does without native code.
@@ -58,7 +58,7 @@ func (o Options) withDefaults() Options {
 	o.MaxMemoryBytes = cmp.Or(o.MaxMemoryBytes, 256<<20)
 	o.MaxOutputBytes = cmp.Or(o.MaxOutputBytes, 32<<20)
 	o.Timeout = cmp.Or(o.Timeout, 60*time.Second)
-	o.MaxInstances = cmp.Or(o.MaxInstances, 16)
+	o.MaxInstances = cmp.Or(o.MaxInstances, 12)
 	return o
 }
 
@@ -70,8 +70,10 @@ type Module struct {
 	manifest abi.Manifest
 	// offersAddons says that it has that export, which its interface leaves optional.
 	offersAddons bool
-	compiled     *extism.CompiledPlugin
-	cache        wazero.CompilationCache
+	// metered says that its code calls the host often enough by itself.
+	metered  bool
+	compiled *extism.CompiledPlugin
+	cache    wazero.CompilationCache
 
 	instances atomic.Int64
 
@@ -93,6 +95,8 @@ func Compile(ctx context.Context, name string, wasm []byte, options Options) (*M
 	var err error
 	if !options.Ours {
 		wasm, err = confine(wasm)
+	} else if metered, ok := meter(wasm); ok {
+		wasm, m.metered = metered, true
 	}
 	if err == nil {
 		err = withCache(m.options.CacheDir, wasm, func(cache wazero.CompilationCache) error {
@@ -135,8 +139,8 @@ func (m *Module) compile(ctx context.Context, wasm []byte, cache wazero.Compilat
 	config = config.
 		WithCompilationCache(cache).
 		WithDebugInfoEnabled(false).
-		// Without this a guest that loops blocks the garbage collector for good.
-		WithCloseOnContextDone(true)
+		// A guest that loops in native code would block the garbage collector for good.
+		WithCloseOnContextDone(!m.metered)
 	manifest := extism.Manifest{
 		Wasm: []extism.Wasm{extism.WasmData{Data: wasm}},
 		// Extism's own HTTP, files and variables are all off at their zero values.
