@@ -36,7 +36,8 @@ func (r *Run) Tasks(p *plan.Plan) []graph.Task {
 	r.outputs, r.owned = map[plan.Key]abi.Values{}, plan.Owned{}
 	var tasks []graph.Task
 	for _, operation := range p.Operations() {
-		task := graph.Task{Name: operation.Name, After: operation.After, Mutex: operation.Mutex, Timeout: writeTimeout}
+		// In a shared lane, writes that wait for a rate limit would keep the machines that exist from being prepared.
+		task := graph.Task{Name: operation.Name, After: operation.After, Mutex: operation.Mutex, Lane: "cloud", Timeout: writeTimeout}
 		switch step := operation.Step; {
 		case operation.Deletion != nil:
 			task.Run = r.deletion(*operation.Deletion)

@@ -17,6 +17,9 @@ type Task struct {
 	// Mutex makes the tasks that share it run one at a time. A task holds it
 	// from its first attempt to its last. A barrier ignores it.
 	Mutex string
+	// Lane names the slots that it shares with other tasks. Work that may wait long
+	// in its slot, as for a rate limit, takes a lane of its own.
+	Lane string
 	// Timeout bounds all attempts together, from the start of the first. The
 	// context given to Run carries it. Zero means no bound.
 	Timeout time.Duration
@@ -28,7 +31,7 @@ type Task struct {
 
 // Options tune a [Run]. The zero value is usable.
 type Options struct {
-	// Limit is the most attempts in flight at once. Zero means 64.
+	// Limit is the most attempts in flight at once in one lane. Zero means 64.
 	Limit int
 	// Stop, once closed, ends the run gently: nothing new starts, waiting tasks
 	// are abandoned, and attempts in flight end with their contexts intact.

@@ -37,7 +37,7 @@ type world struct {
 	done     map[string]bool
 	attempts map[string]int
 	holders  map[string]string
-	running  int
+	running  map[string]int // by lane
 }
 
 func (w *world) satisfied(name string) bool {
@@ -56,8 +56,8 @@ func (w *world) enter(task Task) int {
 			w.t.Errorf("%s ran although %s was not done", task.Name, dep)
 		}
 	}
-	if w.running++; w.running > w.limit {
-		w.t.Errorf("%d tasks ran at once, with a limit of %d", w.running, w.limit)
+	if w.running[task.Lane]++; w.running[task.Lane] > w.limit {
+		w.t.Errorf("%v tasks ran at once, with a limit of %d", w.running, w.limit)
 	}
 	if holder := w.holders[task.Mutex]; task.Mutex != "" && holder != "" && holder != task.Name {
 		w.t.Errorf("%s ran while %s held their mutex", task.Name, holder)
@@ -75,7 +75,9 @@ func (w *world) enter(task Task) int {
 func (w *world) leave(task Task, last bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.running--
+	if w.running[task.Lane]--; w.running[task.Lane] == 0 {
+		delete(w.running, task.Lane)
+	}
 	if last {
 		w.holders[task.Mutex] = ""
 		w.done[task.Name] = w.fails[task.Name] == nil
@@ -86,6 +88,9 @@ func (w *world) leave(task Task, last bool) {
 func (w *world) animate(rng *rand.Rand, task *Task) {
 	if rng.IntN(4) == 0 {
 		task.Mutex = fmt.Sprint("m", rng.IntN(3))
+	}
+	if rng.IntN(3) == 0 {
+		task.Lane = "other"
 	}
 	if rng.IntN(12) == 0 {
 		w.fails[task.Name] = errors.New("broke")
@@ -116,7 +121,7 @@ func runRandomGraph(t *testing.T, seed uint64) {
 	w := &world{
 		t: t, limit: 1 + rng.IntN(8), stop: make(chan struct{}),
 		tasks: map[string]Task{}, fails: map[string]error{}, done: map[string]bool{},
-		attempts: map[string]int{}, holders: map[string]string{},
+		attempts: map[string]int{}, holders: map[string]string{}, running: map[string]int{},
 	}
 	tasks, order := randomGraph(rng, 1+rng.IntN(60))
 	for i := range tasks {
@@ -163,8 +168,8 @@ func runRandomGraph(t *testing.T, seed uint64) {
 			t.Errorf("%s is %s, but the error is %v", name, want[name], err)
 		}
 	}
-	if allDone != (err == nil) || w.running != 0 {
-		t.Errorf("all done: %v, still running: %d, error: %v", allDone, w.running, err)
+	if allDone != (err == nil) || len(w.running) != 0 {
+		t.Errorf("all done: %v, still running: %v, error: %v", allDone, w.running, err)
 	}
 }
 
@@ -183,6 +188,27 @@ func sleepers(rng *rand.Rand, tasks []Task, order []int, least, most time.Durati
 		longest = max(longest, start+took)
 	}
 	return longest
+}
+
+func TestAFullLaneHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tasks []Task
+		for i := range 10 {
+			made := fmt.Sprint("make ", i)
+			tasks = append(tasks,
+				Task{Name: made, Lane: "slow", Run: func(context.Context) error { time.Sleep(time.Minute); return nil }},
+				Task{Name: fmt.Sprint("use ", i), After: []string{made}, Run: func(context.Context) error { return nil }})
+		}
+		result, err := Run(t.Context(), tasks, Options{Limit: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for pair := range slices.Chunk(result.Tasks, 2) {
+			if waited := pair[1].Start.Sub(pair[0].Start) - pair[0].Elapsed; waited != 0 {
+				t.Errorf("%s waited %v for a slot", pair[1].Task, waited)
+			}
+		}
+	})
 }
 
 func TestThereAreNoWaves(t *testing.T) {

@@ -13,6 +13,7 @@ const defaultLimit = 64
 type node struct {
 	*Task
 	index      int
+	lane       *lane
 	dependents []*node
 	unmet      int // dependencies that are not done
 	rank       int // tasks in the longest chain that starts here
@@ -32,6 +33,11 @@ func (n *node) overdue() bool {
 	return n.Timeout > 0 && n.attempts > 0 && !time.Now().Before(n.deadline())
 }
 
+type lane struct {
+	ready   queue // wants a slot
+	running int
+}
+
 type mutex struct {
 	holder *node
 	queue  queue
@@ -48,7 +54,7 @@ type scheduler struct {
 	opts  Options
 	nodes []node
 
-	ready   queue // wants a slot
+	lanes   []*lane
 	asleep  queue // waits for its next attempt
 	mutexes map[string]*mutex
 	running int
@@ -61,12 +67,20 @@ func newScheduler(ctx context.Context, nodes []node, opts Options) *scheduler {
 	if opts.Limit <= 0 {
 		opts.Limit = defaultLimit
 	}
+	var lanes []*lane
+	byName := map[string]*lane{}
+	for i := range nodes {
+		n := &nodes[i]
+		if n.lane = byName[n.Lane]; n.lane == nil {
+			n.lane = &lane{ready: queue{before: byRank}}
+			byName[n.Lane], lanes = n.lane, append(lanes, n.lane)
+		}
+	}
 	return &scheduler{
-		ctx: ctx, opts: opts, nodes: nodes,
-		ready:   queue{before: byRank},
+		ctx: ctx, opts: opts, nodes: nodes, lanes: lanes,
 		asleep:  queue{before: byWake},
 		mutexes: map[string]*mutex{},
-		reports: make(chan report, min(opts.Limit, len(nodes))),
+		reports: make(chan report, min(opts.Limit*len(lanes), len(nodes))),
 	}
 }
 
@@ -120,15 +134,27 @@ func (s *scheduler) wait() {
 	}
 	for s.asleep.Len() > 0 && !s.asleep.nodes[0].wake.After(time.Now()) {
 		if n := s.asleep.take(); !s.expire(n) {
-			s.ready.add(n)
+			n.enqueue()
 		}
 	}
 }
 
+func (n *node) enqueue() { n.lane.ready.add(n) }
+
+// open returns a lane that has both a free slot and a task for it, or nil.
+func (s *scheduler) open() *lane {
+	for _, l := range s.lanes {
+		if l.running < s.opts.Limit && l.ready.Len() > 0 {
+			return l
+		}
+	}
+	return nil
+}
+
 // dispatch fills the free slots.
 func (s *scheduler) dispatch() {
-	for s.running < s.opts.Limit && s.ready.Len() > 0 && s.halted() == nil {
-		n := s.ready.take()
+	for l := s.open(); l != nil && s.halted() == nil; l = s.open() {
+		n := l.ready.take()
 		if s.expire(n) || !s.lock(n) {
 			continue
 		}
@@ -137,6 +163,7 @@ func (s *scheduler) dispatch() {
 			s.emit(Event{Task: n.Name, Status: Started})
 		}
 		s.running++
+		l.running++
 		go s.attempt(n)
 	}
 }
@@ -160,8 +187,9 @@ func (s *scheduler) attempt(n *node) {
 
 // settle acts on the end of an attempt.
 func (s *scheduler) settle(r report) {
-	s.running--
 	n := r.node
+	s.running--
+	n.lane.running--
 	if r.err == nil {
 		s.end(n, Done, nil)
 		s.admit(n.release(nil))
@@ -231,7 +259,7 @@ func (s *scheduler) admit(free []*node) {
 	for i := 0; i < len(free); i++ {
 		n := free[i]
 		if n.Run != nil {
-			s.ready.add(n)
+			n.enqueue()
 			continue
 		}
 		n.start = time.Now()
@@ -285,7 +313,7 @@ func (s *scheduler) unlock(n *node) {
 	if m := s.mutexes[n.Mutex]; m != nil {
 		m.holder = nil
 		if m.queue.Len() > 0 {
-			s.ready.add(m.queue.take())
+			m.queue.take().enqueue()
 		}
 	}
 }
