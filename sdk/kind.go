@@ -49,7 +49,7 @@ func Fields(change abi.ChangeMode, names ...string) []abi.Field {
 type AnyKind interface {
 	describe() abi.Kind
 	check() error
-	observe(abi.ObserveRequest) (abi.ObserveResponse, error)
+	observe(abi.ObserveRequest) (listed, error)
 	write(export string, req abi.WriteRequest) (abi.WriteResponse, error)
 	poll(cluster abi.Cluster, tokens []string) ([]abi.PollResult, error)
 }
@@ -160,19 +160,30 @@ func (k Kind[S, O]) lacks(export string) error {
 	return mistake("kind %q has no handler for %s", k.Name, export)
 }
 
-func (k Kind[S, O]) observe(req abi.ObserveRequest) (abi.ObserveResponse, error) {
+// listed is an [abi.ObserveResponse] whose specs and outputs are not encoded yet. To make [abi.Values]
+// of them first would take three more passes over the JSON, which are most of the cost of a long list.
+type listed struct {
+	Items []listedItem `json:"items,omitempty"`
+	Next  string       `json:"next,omitempty"`
+}
+
+type listedItem struct {
+	abi.Item
+	Spec    any `json:"spec"`
+	Outputs any `json:"outputs"`
+}
+
+func (k Kind[S, O]) observe(req abi.ObserveRequest) (listed, error) {
 	page, err := k.Observe(req.Cluster, req.Cursor)
 	if err != nil {
-		return abi.ObserveResponse{}, err
+		return listed{}, err
 	}
-	items := make([]abi.Item, len(page.Items))
+	items := make([]listedItem, len(page.Items))
 	for i, item := range page.Items {
-		items[i] = abi.Item{
-			Name: item.Name, ID: item.ID, Class: item.Class, ClusterID: item.ClusterID,
-			Spec: Encode(item.Spec), Outputs: Encode(item.Outputs), Pending: item.Pending,
-		}
+		head := abi.Item{Name: item.Name, ID: item.ID, Class: item.Class, ClusterID: item.ClusterID, Pending: item.Pending}
+		items[i] = listedItem{head, item.Spec, item.Outputs}
 	}
-	return abi.ObserveResponse{Items: items, Next: page.Next}, nil
+	return listed{items, page.Next}, nil
 }
 
 func (k Kind[S, O]) write(export string, req abi.WriteRequest) (abi.WriteResponse, error) {

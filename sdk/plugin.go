@@ -169,10 +169,10 @@ func (p *Plugin) kind(name string) (AnyKind, error) {
 	return nil, fmt.Errorf("unknown kind %q", name)
 }
 
-func (p *Plugin) observe(req abi.ObserveRequest) (abi.ObserveResponse, error) {
+func (p *Plugin) observe(req abi.ObserveRequest) (listed, error) {
 	kind, err := p.kind(req.Kind)
 	if err != nil {
-		return abi.ObserveResponse{}, err
+		return listed{}, err
 	}
 	return kind.observe(req)
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/capability/selection"
@@ -174,9 +175,25 @@ func (c *Call) receive(r *request, resp *http.Response, scrub func([]byte) []byt
 	}
 	got.parsed = map[abi.Format]func() (*selection.Document, error){}
 	for _, format := range []abi.Format{abi.FormatJSON, abi.FormatXML} {
-		got.parsed[format] = sync.OnceValues(func() (*selection.Document, error) { return selection.Parse(format, got.body) })
+		got.parsed[format] = parser(format, got.body)
 	}
 	return got, nil
+}
+
+// parser shares a document only for as long as it is in use. A shared read outlives that, and its tree is
+// several times as large as its text.
+func parser(format abi.Format, body []byte) func() (*selection.Document, error) {
+	var mu sync.Mutex
+	var last weak.Pointer[selection.Document]
+	return func() (document *selection.Document, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if document = last.Value(); document == nil {
+			document, err = selection.Parse(format, body)
+			last = weak.Make(document)
+		}
+		return document, err
+	}
 }
 
 // flatten gives a header the form of [abi.HTTPResponse.Header].

@@ -55,11 +55,13 @@ type Model struct {
 	kinds     map[string]abi.Kind
 	byKey     map[Key]*Task
 	byMachine map[string][]Key
+	// decoded holds the fields of templates by their JSON, which all machines of a pool share.
+	decoded map[string]any
 }
 
 // Expand checks a plugin's tasks and makes each machine's from its template.
 func Expand(kinds []abi.Kind, shared []abi.Task, instances []Instance) (*Model, error) {
-	m := &Model{kinds: indexKinds(kinds), byKey: map[Key]*Task{}, byMachine: map[string][]Key{}}
+	m := &Model{kinds: indexKinds(kinds), byKey: map[Key]*Task{}, byMachine: map[string][]Key{}, decoded: map[string]any{}}
 	total := len(shared)
 	for _, instance := range instances {
 		total += len(instance.Template.Tasks)
@@ -127,7 +129,7 @@ func (m *Model) add(source abi.Task, of Instance) error {
 		if !slices.ContainsFunc(kind.Fields, func(field abi.Field) bool { return field.Name == name }) {
 			return fmt.Errorf("the task %s has the field %q, which the manifest does not declare", task.Key, name)
 		}
-		value, err := decode(raw)
+		value, err := m.decode(raw)
 		if err == nil {
 			task.spec[name], err = rewrite(value, task.fill)
 		}
@@ -141,6 +143,17 @@ func (m *Model) add(source abi.Task, of Instance) error {
 	m.byKey[task.Key] = task
 	m.byMachine[machine] = append(m.byMachine[machine], task.Key)
 	return nil
+}
+
+// decode returns a value that must not be modified.
+func (m *Model) decode(raw json.RawMessage) (value any, err error) {
+	value, known := m.decoded[string(raw)]
+	if !known {
+		if value, err = decode(raw); err == nil {
+			m.decoded[string(raw)] = value
+		}
+	}
+	return value, err
 }
 
 func compareKeys(a, b Key) int {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
@@ -30,11 +31,24 @@ func decode(raw json.RawMessage) (any, error) {
 	if len(raw) == 0 {
 		return nil, nil
 	}
+	if text, ok := plainString(raw); ok {
+		return text, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	var value any
 	err := decoder.Decode(&value)
 	return value, err
+}
+
+// plainString reads a string of ASCII without escapes. Most values are one, and a decoder for each is costly.
+func plainString(raw json.RawMessage) (string, bool) {
+	text, opened := bytes.CutPrefix(raw, []byte(`"`))
+	text, closed := bytes.CutSuffix(text, []byte(`"`))
+	if !opened || !closed || slices.ContainsFunc(text, func(b byte) bool { return b < ' ' || b > '~' || b == '"' || b == '\\' }) {
+		return "", false
+	}
+	return string(text), true
 }
 
 func encode(value any) json.RawMessage {

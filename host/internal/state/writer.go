@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -88,6 +89,24 @@ func (w *Writer) encode() (data []byte, recipients []string, changes int, err er
 		}
 	}
 	w.state.Format = Format
-	data, err = json.MarshalIndent(w.state, "", "  ")
-	return append(data, '\n'), slices.Clone(w.state.Recipients), w.changes, err
+	data, err = layOut(*w.state)
+	return data, slices.Clone(w.state.Recipients), w.changes, err
+}
+
+// layOut indents a state as [json.MarshalIndent] does, but spares that the secrets,
+// which are more than half of a large state and which it would scan byte by byte.
+func layOut(s State) ([]byte, error) {
+	sealed := s.Sealed
+	if sealed != nil {
+		s.Sealed = []byte{}
+	}
+	data, err := json.MarshalIndent(&s, "", "  ")
+	opening := []byte("\n  \"secrets\": \"")
+	before, after, found := bytes.Cut(data, opening)
+	if !found {
+		return append(data, '\n'), err
+	}
+	whole := make([]byte, 0, len(data)+base64.StdEncoding.EncodedLen(len(sealed))+1)
+	whole = base64.StdEncoding.AppendEncode(append(append(whole, before...), opening...), sealed)
+	return append(append(whole, after...), '\n'), nil
 }
