@@ -36,6 +36,8 @@ type Options struct {
 	Lag time.Duration
 	// Polls is how many reads see a pending state. Unwatched, it lasts as many seconds.
 	Polls int
+	// Boot, unless zero, is how long an instance is pending, however often it is read.
+	Boot time.Duration
 }
 
 // Sim is an account. It serves all its APIs at one URL, and is safe for concurrent use.

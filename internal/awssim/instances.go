@@ -1,19 +1,25 @@
 package awssim
 
+import (
+	"math"
+	"time"
+)
+
 var instances = &kind{name: "instance", id: "InstanceId", prefix: "i-", notFound: "InvalidInstanceID.NotFound"}
 
 var instanceListing = listing{
-	kind: instances, ids: "InstanceIds", result: "Instances", view: (*Sim).viewInstance,
+	kind: instances, ids: "InstanceIds", result: "Instances",
 	filters: map[string]string{"instance-state-name": "State.Name", "availability-zone": "Placement.AvailabilityZone", "instance.group-id": "SecurityGroups.GroupId"},
 }
 
 var instanceActions = actions{
 	"DescribeInstances": func(s *Sim, in object) object {
 		page := instanceListing.describe(s, in)
-		return object{"Reservations": each(page.list("Instances"), reservation)}.take(page, "NextToken")
+		return object{"Reservations": each(each(page.list("Instances"), s.instanceViewer()), reservation)}.take(page, "NextToken")
 	},
 	"RunInstances": func(s *Sim, in object) object {
-		return reservation(s.viewInstance(s.once("RunInstances", in, func() object { return s.launch(in) })))
+		instance := s.once("RunInstances", in, func() object { return s.launch(in) })
+		return reservation(s.instanceViewer()(instance))
 	},
 	"StartInstances": func(s *Sim, in object) object {
 		return object{"StartingInstances": s.changeStates(in, "stopped|pending|running", func(instance object) {
@@ -49,20 +55,50 @@ func reservation(instance object) object {
 	return object{"ReservationId": instance["reservation"], "OwnerId": Account, "Instances": []object{instance}}
 }
 
-// viewInstance adds the interface and the disks. Like AWS, it shows no disks while an instance is pending.
-func (s *Sim) viewInstance(instance object) object {
-	view := instance.with(object{"NetworkInterfaces": []object{}, "BlockDeviceMappings": []object{}})
-	if eni := s.interfaceOf(instance); eni != nil {
-		nic := object{}.take(eni, "NetworkInterfaceId", "SubnetId", "VpcId", "Groups", "PrivateIpAddress", "Status")
-		nic["Attachment"] = eni.sub("Attachment").with(object{"InstanceId": nil})
+// instanceViewer returns [viewInstance] for the interfaces and disks that there are now.
+func (s *Sim) instanceViewer() func(object) object {
+	enis, disks := map[any]object{}, map[any][]object{}
+	for _, eni := range s.resources[interfaces] {
+		enis[eni["owner"]] = eni
+	}
+	for _, volume := range s.resources[volumes] {
+		if at := volume.list("Attachments"); len(at) > 0 {
+			disks[at[0]["InstanceId"]] = append(disks[at[0]["InstanceId"]], at[0])
+		}
+	}
+	return func(instance object) object {
+		return viewInstance(instance, enis[instance["InstanceId"]], disks[instance["InstanceId"]])
+	}
+}
+
+// fixedTraits are members that EC2 gives of every instance, and that nothing here changes. They give a list its weight.
+var fixedTraits = object{
+	"AmiLaunchIndex": 0, "ProductCodes": []object{}, "Monitoring": object{"State": "disabled"}, "StateTransitionReason": "",
+	"VirtualizationType": "hvm", "Hypervisor": "xen", "EbsOptimized": false, "EnaSupport": true,
+	"CpuOptions": object{"CoreCount": 1, "ThreadsPerCore": 2}, "CapacityReservationSpecification": object{"CapacityReservationPreference": "open"},
+	"HibernationOptions": object{"Configured": false}, "EnclaveOptions": object{"Enabled": false},
+	"BootMode": "uefi-preferred", "CurrentInstanceBootMode": "uefi", "PlatformDetails": "Linux/UNIX", "UsageOperation": "RunInstances",
+	"PrivateDnsNameOptions": object{"HostnameType": "ip-name", "EnableResourceNameDnsARecord": false, "EnableResourceNameDnsAAAARecord": false},
+	"MaintenanceOptions":    object{"AutoRecovery": "default"},
+}
+
+// viewInstance adds the interface and the attachments of disks. Like AWS, it shows no disks while an instance is pending.
+func viewInstance(instance, eni object, disks []object) object {
+	view := fixedTraits.with(instance).with(object{"NetworkInterfaces": []object{}, "BlockDeviceMappings": []object{}})
+	if eni != nil {
+		nic := object{"OwnerId": Account, "InterfaceType": "interface", "MacAddress": "02:00:00:00:00:01"}.
+			take(eni, "NetworkInterfaceId", "SubnetId", "VpcId", "Groups", "PrivateIpAddress", "Status").take(instance, "PrivateDnsName", "SourceDestCheck")
+		nic["Attachment"] = eni.sub("Attachment").with(object{"InstanceId": nil, "AttachTime": instance["LaunchTime"], "NetworkCardIndex": 0})
 		if public := eni.sub("Association"); public != nil && stateOf(instance) != "pending" {
 			view["PublicIpAddress"], nic["Association"] = public["PublicIp"], object{}.take(public, "PublicIp", "IpOwnerId")
 		}
+		nic["PrivateIpAddresses"] = []object{object{"Primary": true}.take(nic, "PrivateIpAddress", "PrivateDnsName", "Association")}
 		view.add("NetworkInterfaces", nic)
 	}
-	for _, volume := range s.resources[volumes] {
-		if at := volume.list("Attachments"); len(at) > 0 && at[0]["InstanceId"] == instance["InstanceId"] && stateOf(instance) != "pending" {
-			view.add("BlockDeviceMappings", object{"DeviceName": at[0]["Device"], "Ebs": object{"Status": "attached"}.take(at[0], "VolumeId", "DeleteOnTermination")})
+	for _, at := range disks {
+		if stateOf(instance) != "pending" {
+			ebs := object{"Status": "attached", "AttachTime": instance["LaunchTime"]}.take(at, "VolumeId", "DeleteOnTermination")
+			view.add("BlockDeviceMappings", object{"DeviceName": at["Device"], "Ebs": ebs})
 		}
 	}
 	return view
@@ -106,7 +142,10 @@ func (s *Sim) boot(instance object) {
 	setState(instance, "pending")
 	instance["off"] = false
 	s.autoAssign(instance)
-	s.later(instances, instance, func() { setState(instance, "running") })
+	running := s.later(instances, instance, func() { setState(instance, "running") })
+	if s.options.Boot > 0 {
+		running.polls, running.due = math.MaxInt, time.Now().Add(s.options.Boot)
+	}
 }
 
 func (s *Sim) autoAssign(instance object) {

@@ -121,12 +121,14 @@ type transition struct {
 }
 
 // later schedules the next state of a resource, in place of any other.
-func (s *Sim) later(k *kind, o object, finish func()) {
+func (s *Sim) later(k *kind, o object, finish func()) *transition {
 	s.transitions = slices.DeleteFunc(s.transitions, func(t *transition) bool {
 		return t.kind == k && t.resource[k.id] == o[k.id]
 	})
 	due := time.Now().Add(s.options.Lag + time.Duration(s.options.Polls)*time.Second)
-	s.transitions = append(s.transitions, &transition{k, o, s.options.Polls, due, finish})
+	next := &transition{k, o, s.options.Polls, due, finish}
+	s.transitions = append(s.transitions, next)
+	return next
 }
 
 // catchUp ends the pending states whose time is up.

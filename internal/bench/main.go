@@ -26,16 +26,21 @@ func main() {
 	bundle := flag.String("bundle", "dist/bundle", "the bundle")
 	baseline := flag.String("baseline", "", "a folder with the kubeadm baseline's prepare.sh and run.sh")
 	opentofu := flag.String("opentofu", "", `the OpenTofu baseline's folder; by default "opentofu" beside the other`)
-	only := flag.String("only", "", `run one part: "sizes", "executor", "plan", "cluster" or "fleet"`)
+	only := flag.String("only", "", `run one part: "sizes", "start", "executor", "plan", "scale", "cluster" or "fleet"`)
 	rounds := flag.Int("rounds", 5, "how many clusters each side makes")
 	flag.Parse()
+	if flag.Arg(0) == launcherWord {
+		os.Exit(launch(flag.Args()[1:]))
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, *only, []part{
-		{"sizes", weighPlugins},
+		{"sizes", func() error { return errors.Join(weighPlugins(), weighCLI(*slipway)) }},
+		{"start", func() error { return judgeStart(ctx, *slipway) }},
 		{"executor", func() error { return judgeExecutor(ctx) }},
 		{"plan", func() error {
 			return comparePlans(ctx, *slipway, cmp.Or(*opentofu, filepath.Join(*baseline, "..", "opentofu")))
 		}},
+		{"scale", func() error { return judgeScale(ctx, *slipway) }},
 		{"cluster", func() error { return compareClusters(ctx, *slipway, *bundle, *baseline, max(*rounds, 1)) }},
 		{"fleet", func() error { return judgeFleet(ctx, *slipway, *bundle) }},
 	})
@@ -115,7 +120,7 @@ func compareClusters(ctx context.Context, slipway, bundle, baseline string, roun
 }
 
 func judge(what string, figure, limit float64) error {
-	fmt.Printf("%-58s %6.3f  (at most %.3g)\n", what, figure, limit)
+	fmt.Printf("%-62s %7.3f  (at most %.3g)\n", what, figure, limit)
 	if figure > limit {
 		return fmt.Errorf("missed: %s", what)
 	}

@@ -10,8 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-
-	"github.com/slipway/slipway/internal/builtin/gobuild"
 )
 
 // planFile has the baseline's machines, in its region and from its image.
@@ -46,18 +44,6 @@ for _ in $(seq 120); do (: </dev/tcp/127.0.0.1/5566) 2>/dev/null && break; sleep
 for _ in 1 2 3; do
   "$python" "$baseline/measure.py" requests.log "$slipway" plan --until infra --detailed-exitcode
 done`
-
-// cost is that of one plan, or the medians of several.
-type cost struct {
-	Seconds  float64 `json:"wall_s"`
-	CPU      float64 `json:"cpu_s"`
-	MiB      float64 `json:"rss_mib"`
-	Requests float64 `json:"requests"`
-}
-
-func (c cost) String() string {
-	return fmt.Sprintf("%.2f s (%.2f s of CPU), %.0f MiB, %.0f requests", c.Seconds, c.CPU, c.MiB, c.Requests)
-}
 
 // comparePlans has OpenTofu and Slipway each build 3 + 20 machines on moto, and
 // then plan with nothing to change.
@@ -111,25 +97,13 @@ func medianCost(cmd *exec.Cmd) (cost, error) {
 	if err != nil {
 		return cost{}, err
 	}
-	var seconds, cpu, mib, requests []float64
+	var costs []cost
 	for line := range bytes.SplitSeq(bytes.TrimSpace(out), []byte("\n")) {
 		var c cost
 		if err := json.Unmarshal(line, &c); err != nil || min(c.Seconds, c.MiB, c.Requests) <= 0 {
 			return cost{}, fmt.Errorf("%q is not the measure of a plan", line)
 		}
-		seconds, cpu, mib, requests = append(seconds, c.Seconds), append(cpu, c.CPU), append(mib, c.MiB), append(requests, c.Requests)
+		costs = append(costs, c)
 	}
-	return cost{median(seconds), median(cpu), median(mib), median(requests)}, nil
-}
-
-// weighPlugins judges the modules that `make build` left for the CLI to carry.
-func weighPlugins() (missed error) {
-	for _, name := range gobuild.Plugins {
-		info, err := os.Stat(filepath.Join("internal", "builtin", "blobs", gobuild.Plugin(name).File))
-		if err != nil {
-			return fmt.Errorf("%w; run `make build` first", err)
-		}
-		missed = errors.Join(missed, judge("megabytes in the plugin "+name, float64(info.Size())/1e6, 6))
-	}
-	return missed
+	return medians(costs), nil
 }
