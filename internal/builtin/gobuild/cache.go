@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -75,6 +76,9 @@ func (t Target) buildCached(root string, immutable bool) ([]byte, error) {
 		}
 	} else if immutable {
 		return content, nil
+	}
+	if immutable {
+		fmt.Fprintf(os.Stderr, "Building %s with Go. This is done once, and may take a minute.\n", strings.TrimPrefix(t.Package, "./"))
 	}
 	if content, err = t.BuildIn(root, dir); err != nil {
 		return nil, err

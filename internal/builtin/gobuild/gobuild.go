@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
@@ -61,8 +62,19 @@ func (t Target) run(root string, args ...string) (string, error) {
 	}, args...)
 }
 
+// goCommand falls back on the Go that built an installed program, since sudo has a PATH of its own.
+func goCommand() string {
+	if _, err := exec.LookPath("go"); err != nil && version() != "" {
+		//nolint:staticcheck // that Go may be gone by now, which LookPath tells
+		if path, err := exec.LookPath(filepath.Join(runtime.GOROOT(), "bin", "go")); err == nil && filepath.IsAbs(path) {
+			return path
+		}
+	}
+	return "go"
+}
+
 func runGo(dir string, env []string, args ...string) (string, error) {
-	cmd := exec.Command("go", args...)
+	cmd := exec.Command(goCommand(), args...)
 	if cmd.Err != nil {
 		return "", fmt.Errorf("this slipway carries no plugins or agent, and cannot build them without Go (%w); "+
 			"put Go on PATH, or use a slipway from `make build`", cmd.Err)
