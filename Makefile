@@ -1,8 +1,12 @@
 MAKEFLAGS += --no-print-directory
 
 GOTESTFLAGS ?=
+FUZZTIME ?= 1m
 BASELINE ?= ../shared/baselines/kubeadm
 SPECS ?= ../shared/specs
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+# For `make dist`, such as linux/amd64. The default is all.
+SYSTEMS :=
 
 # Only the command line sets these, since `make live` costs money.
 PROVIDER :=
@@ -11,7 +15,7 @@ PRIVATE :=
 
 TEST_TAGS := e2e,e2elong,conformance,live
 STANDIN := testscripts/standin
-VERSION = $(shell git describe --always --dirty 2>/dev/null || echo unknown)
+VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 AS_ROOT := "$(CURDIR)/scripts/as-root.sh"
 
 # The packages that have tests behind a build tag.
@@ -22,11 +26,21 @@ BUILT_TEST = SLIPWAY_BIN="$(CURDIR)/bin/slipway" go test -count=1 -p 1 $(GOTESTF
 ROOT_TEST = SLIPWAY_BUNDLE="$(CURDIR)/dist/bundle" SLIPWAY_SIMULATED_BUNDLE="$(CURDIR)/dist/simulated" \
 	$(BUILT_TEST) -exec '$(AS_ROOT)'
 
-.PHONY: build bundle bundle-simulated demo demo-destroy test conformance e2e e2e-long live lint bench
+.PHONY: builtin build install dist cgroup2 bundle bundle-simulated demo demo-destroy generate test fuzz conformance e2e e2e-long live lint bench
 
-build:
+builtin:
 	go run ./internal/builtin/generate
+
+build: builtin
 	CGO_ENABLED=0 go build -tags embedded -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/slipway ./cmd/slipway
+
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/slipway "$(DESTDIR)$(PREFIX)/bin/slipway"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "$(PREFIX)/bin is not on your PATH; add it there" >&2 ;; esac
+
+dist: builtin
+	go run ./internal/dist -version '$(VERSION)' -o dist/release $(SYSTEMS)
 
 bundle:
 	go run ./internal/bundlemake -o dist/bundle
@@ -40,8 +54,18 @@ demo:
 demo-destroy:
 	@scripts/demo.sh destroy
 
+# The schemas come first, since a baseline is made from them.
+generate:
+	go run ./internal/abischema
+	SLIPWAY_GENERATE=1 go test -count=1 -run '^TestGenerated' ./internal/compat ./cmd/slipway ./host/internal/spec
+
 test:
 	go test $(GOTESTFLAGS) ./...
+
+fuzz:
+	@grep -rEo --include='*_test.go' '^func Fuzz\w+' host internal | sed -E 's|/[^/]+:func | |' | while read -r dir name; do \
+		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -parallel 1 "./$$dir" || exit 1; \
+	done
 
 conformance: build bundle
 	go run ./internal/moto/install
@@ -54,9 +78,13 @@ e2e: build bundle-simulated
 		$(ROOT_TEST) -tags e2e -timeout 30m -run '^TestE2E' $(call tagged,e2e)
 
 e2e-long: build bundle-simulated
+	go mod download
 	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && \
-		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" \
+		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" SLIPWAY_MODULES="$$(go env GOMODCACHE)" \
 		$(ROOT_TEST) -tags e2e,e2elong,embedded -timeout 180m -run '^TestLong' $(call tagged,e2elong)
+
+cgroup2: build bundle
+	$(AS_ROOT) scripts/cgroup2.sh
 
 live:
 	@test -n "$(PROVIDER)" || { echo 'this makes machines that cost money; name the cloud, as in `make live PROVIDER=hetzner`' >&2; exit 1; }

@@ -5,16 +5,10 @@
 package tutorial
 
 import (
-	"archive/zip"
-	"bytes"
 	"cmp"
-	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +16,7 @@ import (
 
 	"github.com/slipway/slipway/internal/scaffold"
 	"github.com/slipway/slipway/internal/testcli"
+	"github.com/slipway/slipway/internal/testproxy"
 )
 
 const root = "../.."
@@ -30,7 +25,8 @@ func TestE2ETutorial(t *testing.T) {
 	program, bin := testcli.Path(t), t.TempDir()
 	check(t, os.Symlink(program, filepath.Join(bin, "slipway")))
 	version := strings.TrimPrefix(output(t, program, "--version"), "slipway version ")
-	proxy, buildCache := publish(t, cmp.Or(scaffold.SDKVersion(version, nil), "v0.1.0")), output(t, "go", "env", "GOCACHE")
+	proxy, buildCache := t.TempDir(), output(t, "go", "env", "GOCACHE")
+	check(t, testproxy.Publish(root, cmp.Or(scaffold.SDKVersion(version, nil), "v0.1.0"), proxy))
 	text, err := os.ReadFile(filepath.Join(root, "docs", "tutorial.md"))
 	check(t, err)
 	checkout, err := filepath.Abs(root)
@@ -52,43 +48,6 @@ func TestE2ETutorial(t *testing.T) {
 			return nil
 		},
 	})
-}
-
-// publish returns the folder of a Go proxy that has the checkout as its one version.
-func publish(t *testing.T, version string) string {
-	names := strings.FieldsFunc(output(t, "git", "-c", "safe.directory=*", "-C", root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"),
-		func(r rune) bool { return r == 0 })
-	for _, name := range slices.Clone(names) {
-		if dir, file := path.Split(name); dir != "" && file == "go.mod" { // another module's
-			names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, dir) })
-		}
-	}
-	var zipped bytes.Buffer
-	archive := zip.NewWriter(&zipped)
-	for _, name := range names {
-		content, err := os.ReadFile(filepath.Join(root, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // deleted, and not yet committed
-		}
-		check(t, err)
-		file, err := archive.Create(scaffold.SDKModule + "@" + version + "/" + name)
-		check(t, err)
-		_, err = file.Write(content)
-		check(t, err)
-	}
-	check(t, archive.Close())
-	goMod, err := os.ReadFile(filepath.Join(root, "go.mod"))
-	check(t, err)
-
-	proxy := t.TempDir()
-	dir := filepath.Join(proxy, scaffold.SDKModule, "@v")
-	check(t, os.MkdirAll(dir, 0o755))
-	for name, content := range map[string][]byte{
-		"list": []byte(version + "\n"), version + ".info": []byte(`{"Version":"` + version + `"}`), version + ".mod": goMod, version + ".zip": zipped.Bytes(),
-	} {
-		check(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
-	}
-	return proxy
 }
 
 func output(t *testing.T, program string, args ...string) string {
