@@ -14,7 +14,7 @@ func kubeconfigCommand() *cli.Command {
 		Name:  "kubeconfig",
 		Usage: "print an administrator's kubeconfig that was just proved to work",
 		Flags: []cli.Flag{
-			&cli.DurationFlag{Name: "ttl", Value: host.DefaultKubeconfigTTL, Usage: "how long it is valid"},
+			&cli.DurationFlag{Name: "ttl", Value: host.DefaultKubeconfigTTL, Usage: "it is valid for this `DURATION`"},
 			&cli.BoolFlag{Name: "merge", Usage: "add it to your own kubeconfig instead", DisableDefaultText: true},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
@@ -47,10 +47,11 @@ func sshCommand() *cli.Command {
 
 func logsCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "logs",
-		Usage:     "show a machine's first-boot, agent and kubelet logs",
-		ArgsUsage: "MACHINE",
-		Flags:     []cli.Flag{&cli.UintFlag{Name: "lines", Aliases: []string{"n"}, Value: 200, Usage: "how many lines of each log"}},
+		Name:        "logs",
+		Usage:       "show a machine's first-boot, agent and kubelet logs",
+		Description: "Those of containerd, the pod network and the genesis pod come too. Control characters are escaped.",
+		ArgsUsage:   "MACHINE",
+		Flags:       []cli.Flag{&cli.UintFlag{Name: "lines", Aliases: []string{"n"}, Value: 200, Usage: "show the last `N` lines of each log"}},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
 			return cluster.Logs(c.Context, c.Args().First(), int(min(c.Uint("lines"), 1<<30)), os.Stdout)
 		}),

@@ -141,11 +141,13 @@ func dashed(name string) string {
 type choiceFlag struct {
 	*cli.StringFlag
 	values []string
+	// reports are those of -o json.
+	reports []jsonReport
 }
 
-func outputFlag(formats ...string) cli.Flag {
-	formats = append([]string{"text"}, formats...)
-	return choiceFlag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "text", Usage: "`FORMAT`: " + strings.Join(formats, ", ")}, formats}
+// untilFlag's usage goes on with the phases.
+func untilFlag(usage string, phases ...string) cli.Flag {
+	return choiceFlag{StringFlag: &cli.StringFlag{Name: "until", Usage: usage + " `PHASE`: " + strings.Join(phases, ", ")}, values: phases}
 }
 
 func choices(command *cli.Command, name string) []string {

@@ -11,12 +11,21 @@ import (
 	"github.com/slipway/slipway/host"
 )
 
+type backupList struct {
+	Backups []host.Backup `json:"backups"`
+}
+
+var (
+	backupJSON     jsonOf[host.Backup]
+	backupListJSON = jsonOf[backupList]{with: "list"}
+)
+
 func backupCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "backup",
 		Usage: "save etcd's data and the cluster's keys, encrypted, beside the state",
 		Flags: []cli.Flag{
-			outputFlag("json"),
+			outputFlag(backupJSON, backupListJSON),
 			&cli.BoolFlag{Name: "list", Usage: "list the backups, and take none", DisableDefaultText: true},
 			&cli.StringFlag{Name: "in", Usage: "keep backups in `PLACE`, a folder or s3://bucket/prefix, and not where the cluster file says"},
 			&cli.IntFlag{Name: "keep", Usage: "then delete this cluster's oldest backups, so that `N` are left", DefaultText: "all"},
@@ -34,7 +43,7 @@ func backupCommand() *cli.Command {
 			case err != nil:
 				return err
 			case wantsJSON(c):
-				return printJSON(backup)
+				return backupJSON.print(backup)
 			}
 			advice := ""
 			if filepath.IsAbs(backup.Path) {
@@ -52,7 +61,7 @@ func listBackups(c *cli.Context, cluster *host.Cluster) error {
 	case err != nil:
 		return err
 	case wantsJSON(c):
-		return printJSON(map[string][]host.Backup{"backups": backups})
+		return backupListJSON.print(&backupList{backups})
 	case len(backups) == 0:
 		_, err := fmt.Println("No backups.")
 		return err
@@ -76,7 +85,7 @@ func restoreCommand() *cli.Command {
 		Usage:     "start a new control plane from a backup, by default the newest",
 		ArgsUsage: "[BACKUP]",
 		Flags: []cli.Flag{
-			yesFlag(), outputFlag("json"), waitFlag(),
+			yesFlag(), outputFlag(planJSON), waitFlag(),
 			&cli.StringFlag{Name: "in", Usage: "look for backups in `PLACE`, a folder or s3://bucket/prefix"},
 			&cli.BoolFlag{Name: "afresh", Usage: "start over, although a restore is unfinished", DisableDefaultText: true},
 		},

@@ -11,13 +11,14 @@ import (
 )
 
 func bundleCommand() *cli.Command {
+	var output jsonOf[host.Bundle]
 	return &cli.Command{
 		Name:        "bundle",
 		Usage:       "gather in a folder all that an apply with no network needs",
 		ArgsUsage:   "DIR",
-		Description: "DIR is a new folder, or a bundle to add to. Use it with SLIPWAY_BUNDLE=DIR, or as bundle in [assets].",
+		Description: "DIR is a new folder, or a bundle to add to. Use it with SLIPWAY_BUNDLE=DIR, or as bundle in [assets].\nIt needs no credentials for the cloud.",
 		Flags: []cli.Flag{
-			outputFlag("json"),
+			outputFlag(output),
 			&cli.StringSliceFlag{Name: "arch", Usage: "the nodes' `ARCH`: amd64, arm64, or both with a comma"},
 			&cli.StringSliceFlag{Name: "image", Usage: "also add the image of this `NAME`"},
 			&cli.StringSliceFlag{Name: "skip-image", Usage: "leave out an add-on's image of this `NAME`"},
@@ -33,7 +34,7 @@ func bundleCommand() *cli.Command {
 			case err != nil:
 				return err
 			case wantsJSON(c):
-				return printJSON(made)
+				return output.print(made)
 			}
 			_, err = fmt.Printf("%s has what %s needs on %s (%s). Apply with SLIPWAY_BUNDLE set to that folder, or name it as bundle in [assets].\n",
 				dir, cluster.Name(), strings.Join(made.Archs, " and "), megabytes(made.Size))

@@ -23,12 +23,16 @@ func certsCommand() *cli.Command {
 }
 
 func certsCheckCommand() *cli.Command {
+	type report struct {
+		Certificates []host.Certificate `json:"certificates"`
+	}
+	var output jsonOf[report]
 	return &cli.Command{
 		Name:  "check",
-		Usage: "list every certificate, and fail if one is near its expiry",
+		Usage: "list every certificate, and fail if one is near its expiry or cannot be read",
 		Flags: []cli.Flag{
-			outputFlag("json"),
-			&cli.DurationFlag{Name: "within", Value: host.DefaultExpiryMargin, Usage: "how near its expiry a certificate may be"},
+			outputFlag(output),
+			&cli.DurationFlag{Name: "within", Value: host.DefaultExpiryMargin, Usage: "fail if one expires within this `DURATION`"},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
 			if c.Duration("within") <= 0 {
@@ -39,7 +43,7 @@ func certsCheckCommand() *cli.Command {
 				return err
 			}
 			if wantsJSON(c) {
-				err = printJSON(all)
+				err = output.print(&report{all})
 			} else {
 				err = printCertificates(all)
 			}
@@ -83,7 +87,7 @@ func certsRenewCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "renew",
 		Usage: "renew the certificates, also once they have expired",
-		Flags: []cli.Flag{yesFlag(), outputFlag("json"), waitFlag()},
+		Flags: []cli.Flag{yesFlag(), outputFlag(planJSON), waitFlag()},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			run := newChange(c, progress, "Renew the certificates of "+cluster.Name())
 			plan, err := cluster.RenewCertificates(run.ctx, run.options())
@@ -99,8 +103,8 @@ func rotateCACommand() *cli.Command {
 		Name:  "rotate-ca",
 		Usage: "replace the CAs, which ends every kubeconfig issued so far",
 		Flags: []cli.Flag{
-			yesFlag(), outputFlag("json"), waitFlag(),
-			choiceFlag{&cli.StringFlag{Name: "until", Usage: "stop after `PHASE`: trust, sign"}, []string{"trust", "sign"}},
+			yesFlag(), outputFlag(planJSON), waitFlag(),
+			untilFlag("stop after", "trust", "sign"),
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			run := newChange(c, progress, "Rotate the CAs of "+cluster.Name())

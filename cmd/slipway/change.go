@@ -18,10 +18,14 @@ import (
 	"github.com/slipway/slipway/host"
 )
 
+var (
+	phases   = []string{string(host.PhaseInfra), string(host.PhaseKubernetes), string(host.PhaseAddons)}
+	planJSON jsonOf[host.Plan]
+)
+
 func planFlags() []cli.Flag {
-	phases := []string{string(host.PhaseInfra), string(host.PhaseKubernetes), string(host.PhaseAddons)}
 	return []cli.Flag{
-		choiceFlag{&cli.StringFlag{Name: "until", Usage: "stop after `PHASE`: " + strings.Join(phases, ", ")}, phases},
+		untilFlag("stop after", phases...),
 		&cli.BoolFlag{Name: "new", Usage: "make a new cluster although an earlier one is in sight", DisableDefaultText: true},
 	}
 }
@@ -36,7 +40,7 @@ func yesFlag() cli.Flag {
 
 func waitFlag() cli.Flag {
 	return &cli.DurationFlag{
-		Name: "wait", Value: host.DefaultWait, Usage: "how long a machine may take to answer, and a node to run a pod",
+		Name: "wait", Value: host.DefaultWait, Usage: "give a machine this `DURATION` to answer, and a node to run a pod",
 		Action: func(_ *cli.Context, wait time.Duration) error {
 			if wait <= 0 {
 				return errors.New("--wait must be longer than zero, such as 10m")
@@ -47,10 +51,13 @@ func waitFlag() cli.Flag {
 }
 
 func planCommand() *cli.Command {
+	output := formatFlag("json", "dot")
+	output.reports = []jsonReport{planJSON}
 	return &cli.Command{
-		Name:  "plan",
-		Usage: "show what apply would change",
-		Flags: append(planFlags(), outputFlag("json", "dot"),
+		Name:        "plan",
+		Usage:       "show what apply would change",
+		Description: "It takes no lock. With the state in a folder, it needs the key only to see drift in Kubernetes.",
+		Flags: append(planFlags(), output,
 			&cli.StringFlag{Name: "out", Usage: "save the plan to `FILE`, for apply --plan", TakesFile: true},
 			&cli.BoolFlag{Name: "detailed-exitcode", Usage: "exit with 2 if there are changes", DisableDefaultText: true}),
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
@@ -63,7 +70,7 @@ func planCommand() *cli.Command {
 			}
 			switch c.String("output") {
 			case "json":
-				err = printJSON(plan)
+				err = planJSON.print(plan)
 			case "dot":
 				_, err = fmt.Print(planDot(cluster.Name(), plan))
 			default:
@@ -79,9 +86,10 @@ func planCommand() *cli.Command {
 
 func applyCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "apply",
-		Usage: "create the cluster, or bring it in line with its file",
-		Flags: append(planFlags(), yesFlag(), outputFlag("json"),
+		Name:        "apply",
+		Usage:       "create the cluster, or bring it in line with its file",
+		Description: "It scales, rolls, upgrades and repairs drift.",
+		Flags: append(planFlags(), yesFlag(), outputFlag(planJSON),
 			&cli.StringFlag{Name: "plan", Usage: "follow the plan saved in `FILE`, or refuse if it is stale", TakesFile: true},
 			waitFlag()),
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
@@ -114,10 +122,11 @@ func savedPlan(c *cli.Context) (*host.Plan, error) {
 
 func destroyCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "destroy",
-		Usage: "delete all that the cluster owns",
+		Name:        "destroy",
+		Usage:       "delete all that the cluster owns",
+		Description: "The state goes last, and the backups stay. With the state in a folder, or with --id, it needs no key.",
 		Flags: []cli.Flag{
-			yesFlag(), outputFlag("json"),
+			yesFlag(), outputFlag(planJSON),
 			&cli.StringFlag{Name: "id", Usage: "the `ID` of a cluster whose state is lost"},
 			&cli.BoolFlag{Name: "delete-volumes", Usage: "delete its volumes too, with the data on them", DisableDefaultText: true},
 		},
@@ -242,7 +251,7 @@ func (r *change) finish(plan *host.Plan, err error, summary func(took time.Durat
 	case err != nil:
 		return err
 	case wantsJSON(r.cli):
-		return printJSON(plan)
+		return planJSON.print(plan)
 	case len(plan.Changes) > 0:
 		fmt.Println(summary(time.Since(r.began).Round(100 * time.Millisecond)))
 	}

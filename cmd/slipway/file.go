@@ -11,10 +11,11 @@ import (
 
 func initCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "init",
-		Usage:     "write a commented cluster file",
-		ArgsUsage: "PROVIDER",
-		Flags:     []cli.Flag{&cli.StringFlag{Name: "name", Value: "demo", Usage: "the cluster's `NAME`"}},
+		Name:        "init",
+		Usage:       "write a commented cluster file",
+		Description: "PROVIDER is as in a cluster file: `slipway plugin list` names those that are built in. No file is ever overwritten.",
+		ArgsUsage:   "PROVIDER",
+		Flags:       []cli.Flag{&cli.StringFlag{Name: "name", Value: "demo", Usage: "the cluster's `NAME`"}},
 		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
 			path := c.String("file")
 			plugin, err := host.Init(c.Context, path, c.Args().First(), c.String("name"), options)
@@ -35,20 +36,21 @@ func initCommand() *cli.Command {
 }
 
 func validateCommand() *cli.Command {
+	type report struct {
+		Valid    bool           `json:"valid"`
+		Problems []host.Problem `json:"problems"`
+	}
+	var output jsonOf[report]
 	return &cli.Command{
 		Name:  "validate",
 		Usage: "check the cluster file, with no credentials and no network",
-		Flags: []cli.Flag{outputFlag("json")},
+		Flags: []cli.Flag{outputFlag(output)},
 		Action: func(c *cli.Context) error {
 			err := host.Validate(c.Context, c.String("file"))
 			problems := append([]host.Problem{}, host.ProblemsOf(err)...)
 			switch {
 			case wantsJSON(c) && (err == nil || len(problems) > 0):
-				report := struct {
-					Valid    bool           `json:"valid"`
-					Problems []host.Problem `json:"problems"`
-				}{err == nil, problems}
-				return errors.Join(printJSON(report), err)
+				return errors.Join(output.print(&report{err == nil, problems}), err)
 			case err == nil:
 				fmt.Println(c.String("file"), "is valid.")
 			}

@@ -23,14 +23,14 @@ func controllerFlags() []cli.Flag {
 		return &cli.DurationFlag{Name: name, Usage: usage, DefaultText: byDefault, Action: func(_ *cli.Context, d time.Duration) error { return notZero(name, d) }}
 	}
 	return []cli.Flag{
-		&cli.StringSliceFlag{Name: "allow-plugin", Usage: "allow only the built-in plugins of these `NAME`s", DefaultText: "all"},
+		&cli.StringSliceFlag{Name: "allow-plugin", Usage: "allow the built-in plugin of this `NAME`, and only those so named", DefaultText: "all"},
 		&cli.StringFlag{Name: "plugin-lock", Usage: "also allow the plugins in this slipway.lock `FILE`", TakesFile: true},
-		&cli.StringSliceFlag{Name: "allow-endpoint", Usage: "allow this `HOST` or range, besides the plugins' own endpoints"},
+		&cli.StringSliceFlag{Name: "allow-endpoint", Usage: "allow this `HOST` (a name, *.domain, an address or a range), besides the plugins' own endpoints"},
 		&cli.StringSliceFlag{Name: "deny-range", Usage: "let no cluster connect to this `RANGE`"},
-		&cli.IntFlag{Name: "workers", Usage: "work on this `NUMBER` of clusters at once, and on more while those are slow", DefaultText: "6", Action: func(_ *cli.Context, n int) error { return notZero("workers", n) }},
-		duration("resync", "the time between two looks at a cluster", "5m"),
-		duration("deadline", "how long one pass over a cluster may take", "2h"),
-		duration("lease", "how long a leader that has gone silent is waited for", "15s"),
+		&cli.IntFlag{Name: "workers", Usage: "work on `N` clusters at once, and on more while those are slow", DefaultText: "6", Action: func(_ *cli.Context, n int) error { return notZero("workers", n) }},
+		duration("resync", "look at each cluster once in this `DURATION`", "5m"),
+		duration("deadline", "stop a pass over a cluster after this `DURATION`; the next goes on from there", "2h"),
+		duration("lease", "wait this `DURATION` for a leader that has gone silent", "15s"),
 	}
 }
 

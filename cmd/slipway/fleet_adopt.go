@@ -10,17 +10,16 @@ import (
 )
 
 func clusterNamespaceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "the Cluster's `NAMESPACE` (default: the context's)"}
+	return &cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "the Cluster's `NAMESPACE`", DefaultText: "the context's"}
 }
 
 func fleetAdoptCommand() *cli.Command {
-	phases := []string{string(host.PhaseInfra), string(host.PhaseKubernetes), string(host.PhaseAddons)}
 	return &cli.Command{
 		Name:  "adopt",
 		Usage: "hand the cluster over to the controller",
 		Flags: append(targetFlags(), clusterNamespaceFlag(),
 			&cli.StringFlag{Name: "secret", Usage: "take variables and files from the Secret of this `NAME`, and copy none"},
-			choiceFlag{&cli.StringFlag{Name: "until", Usage: "have the controller stop after `PHASE`"}, phases}),
+			untilFlag("have the controller stop after", phases...)),
 		Action: withTarget("Hand the cluster over", func(c *cli.Context, target fleet.Target) (string, error) {
 			name, err := fleet.Adopt(c.Context, c.String("file"), target, fleet.AdoptOptions{
 				Namespace: c.String("namespace"), Secret: c.String("secret"), Until: host.Phase(c.String("until")),
@@ -37,7 +36,7 @@ func fleetReleaseCommand() *cli.Command {
 		ArgsUsage:   "[NAME]",
 		Description: "NAME is the Cluster's. The default is the name in the cluster file, which is written if there is none.",
 		Flags: append(targetFlags(), clusterNamespaceFlag(),
-			&cli.DurationFlag{Name: "wait", Value: host.DefaultWait, Usage: "how long the controller may take to let go"}),
+			&cli.DurationFlag{Name: "wait", Value: host.DefaultWait, Usage: "give the controller this `DURATION` to let go"}),
 		Action: withTarget("Take the cluster back", func(c *cli.Context, target fleet.Target) (string, error) {
 			if c.NArg() > 1 {
 				return "", fmt.Errorf("unexpected argument %q; release one Cluster at a time", c.Args().Get(1))

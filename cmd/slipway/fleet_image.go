@@ -16,7 +16,7 @@ func fleetImageCommand() *cli.Command {
 		ArgsUsage:   "REFERENCE",
 		Description: "REFERENCE is host/path:tag. It is printed with its digest, as `slipway fleet install --image` takes it.",
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "program", Usage: "a static Linux build of Slipway in `FILE`, once for each architecture (default: this program)", TakesFile: true},
+			&cli.StringSliceFlag{Name: "program", Usage: "a static Linux build of Slipway in `FILE`, once for each architecture", DefaultText: "this program", TakesFile: true},
 			&cli.StringSliceFlag{Name: "ca-file", Usage: "have the controller trust the certificates in `FILE` too", TakesFile: true},
 			&cli.StringFlag{Name: "archive", Usage: "write an OCI archive to `FILE`, and push nothing", TakesFile: true},
 			&cli.BoolFlag{Name: "plain-http", Usage: "push without TLS", DisableDefaultText: true},

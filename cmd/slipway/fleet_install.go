@@ -17,7 +17,7 @@ import (
 func targetFlags() []cli.Flag {
 	return []cli.Flag{
 		yesFlag(),
-		&cli.StringFlag{Name: "kubeconfig", Usage: "the management cluster's kubeconfig `FILE` (default: kubectl's)", TakesFile: true},
+		&cli.StringFlag{Name: "kubeconfig", Usage: "the management cluster's kubeconfig `FILE`", DefaultText: "kubectl's", TakesFile: true},
 		&cli.StringFlag{Name: "context", Usage: "the kubeconfig's context of this `NAME`"},
 	}
 }
@@ -57,17 +57,17 @@ func fleetInstallCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "install",
 		Usage:       "install or upgrade the controller in a Kubernetes cluster",
-		Description: "The flags are the whole of the settings: give them all again for an upgrade.",
+		Description: "The flags are the whole of the settings: give them all again for an upgrade.\nWith -o yaml it prints the objects, and needs no cluster.",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "image", Usage: "the `REFERENCE` that fleet image printed"},
-			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "the controller's own `NAMESPACE` (default: slipway-system)"},
+			&cli.StringFlag{Name: "image", Usage: "the `REFERENCE` that fleet image printed (required)"},
+			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "the controller's own `NAMESPACE`", DefaultText: "slipway-system"},
 		}, controllerFlags(), []cli.Flag{
-			&cli.StringFlag{Name: "agent-image", Usage: "the image `REFERENCE` from which hosted CCMs get the agent (default: --image)"},
+			&cli.StringFlag{Name: "agent-image", Usage: "the image `REFERENCE` from which hosted CCMs get the agent", DefaultText: "--image"},
 			&cli.StringFlag{Name: "memory", Value: fleet.DefaultMemory, Usage: "each pod's `LIMIT`"},
 			&cli.StringFlag{Name: "pull-secret", Usage: "pull the image with the Secret of this `NAME`"},
 			&cli.StringFlag{Name: "bundle-claim", Usage: "the `NAME` of a PersistentVolumeClaim that holds a bundle"},
-			&cli.DurationFlag{Name: "wait", Value: 5 * time.Minute, Usage: "how long the pods may take, or 0 not to wait"},
-			outputFlag("yaml"),
+			&cli.DurationFlag{Name: "wait", Value: 5 * time.Minute, Usage: "give the pods this `DURATION` to start, or 0 not to wait"},
+			formatFlag("yaml"),
 		}, targetFlags()),
 		Action: func(c *cli.Context) error {
 			if c.String("output") != "yaml" {

@@ -23,7 +23,7 @@ func fleetRunCommand() *cli.Command {
 			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "the controller's own `NAMESPACE`", DefaultText: "slipway-system"},
 			&cli.StringFlag{Name: "listen", Usage: "serve metrics and health at this `ADDRESS`", DefaultText: ":8080"},
 			&cli.StringFlag{Name: "agent-image", Usage: "the image `REFERENCE` from which hosted CCMs get the agent"},
-			&cli.StringFlag{Name: "bundle", Usage: "the `FOLDER` of a bundle for all clusters", DefaultText: "$SLIPWAY_BUNDLE", TakesFile: true},
+			&cli.StringFlag{Name: "bundle", Usage: "the `DIR` of a bundle for all clusters", DefaultText: "$SLIPWAY_BUNDLE", TakesFile: true},
 		}, controllerFlags()),
 		Action: func(c *cli.Context) error {
 			ctx, cancel := context.WithCancel(c.Context)

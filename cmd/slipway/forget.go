@@ -10,10 +10,11 @@ import (
 
 func forgetCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "forget",
-		Usage:     "give up on an existing server that cannot be reached",
-		ArgsUsage: "HOST",
-		Flags:     []cli.Flag{yesFlag(), outputFlag("json")},
+		Name:        "forget",
+		Usage:       "give up on an existing server that cannot be reached",
+		Description: "It is then removed with no reset.",
+		ArgsUsage:   "HOST",
+		Flags:       []cli.Flag{yesFlag(), outputFlag(planJSON)},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			name := c.Args().First()
 			run := newChange(c, progress, "Give up on "+name)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,12 +12,24 @@ import (
 	"github.com/slipway/slipway/host"
 )
 
+// watchedHealth is a line of heal --watch.
+type watchedHealth struct {
+	Time time.Time `json:"time"`
+	*host.HealReport
+	Error string `json:"error,omitempty"`
+}
+
+var (
+	healJSON  jsonOf[host.HealReport]
+	watchJSON = jsonOf[watchedHealth]{with: "watch"}
+)
+
 func healCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "heal",
 		Usage: "replace the machines that are unhealthy",
 		Flags: []cli.Flag{
-			yesFlag(), outputFlag("json"), waitFlag(),
+			yesFlag(), outputFlag(healJSON, watchJSON), waitFlag(),
 			&cli.BoolFlag{Name: "watch", Usage: "go on until interrupted", DisableDefaultText: true},
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
@@ -30,7 +41,7 @@ func healCommand() *cli.Command {
 			switch err = run.end(err); {
 			case report == nil:
 			case wantsJSON(c):
-				err = errors.Join(err, printJSON(report))
+				err = errors.Join(err, healJSON.print(report))
 			default:
 				fmt.Print(healthText(cluster.Name(), report, err))
 			}
@@ -60,15 +71,11 @@ func watchHealth(c *cli.Context, cluster *host.Cluster, progress *progress) erro
 	}
 	options.Watch = func(report *host.HealReport, err error) {
 		if wantsJSON(c) {
-			line := struct {
-				Time time.Time `json:"time"`
-				*host.HealReport
-				Error string `json:"error,omitempty"`
-			}{Time: time.Now().UTC().Truncate(time.Second), HealReport: report}
+			line := watchedHealth{Time: time.Now().UTC().Truncate(time.Second), HealReport: report}
 			if err != nil {
 				line.Error = err.Error()
 			}
-			_ = json.NewEncoder(os.Stdout).Encode(line) // a reader that has gone is no reason to stop healing
+			_ = watchJSON.printLine(&line) // a reader that has gone is no reason to stop healing
 		} else if report != nil {
 			say(os.Stdout, healthText(cluster.Name(), report, err))
 		}

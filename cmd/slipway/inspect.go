@@ -20,17 +20,21 @@ func printTable(rows [][]string) error {
 }
 
 func endpointCommand() *cli.Command {
+	type report struct {
+		Endpoint string `json:"endpoint"`
+	}
+	var output jsonOf[report]
 	return &cli.Command{
 		Name:  "endpoint",
-		Usage: "print the API server's URL",
-		Flags: []cli.Flag{outputFlag("json")},
+		Usage: "print the API server's URL, from the state",
+		Flags: []cli.Flag{outputFlag(output)},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
 			endpoint, err := cluster.Endpoint(c.Context)
 			if err != nil {
 				return err
 			}
 			if wantsJSON(c) {
-				return printJSON(map[string]string{"endpoint": endpoint})
+				return output.print(&report{endpoint})
 			}
 			_, err = fmt.Println(endpoint)
 			return err

@@ -12,7 +12,7 @@ import (
 func pluginCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "plugin",
-		Usage: "work with plugins",
+		Usage: "list, install, write and publish plugins",
 		Subcommands: []*cli.Command{
 			pluginListCommand(),
 			pluginInspectCommand(),
@@ -25,11 +25,27 @@ func pluginCommand() *cli.Command {
 	}
 }
 
+type listedPlugin struct {
+	Name       string          `json:"name"`
+	Version    string          `json:"version"`
+	Interfaces []abi.Interface `json:"interfaces"`
+	Summary    string          `json:"summary"`
+}
+
+type pluginList struct {
+	Plugins []listedPlugin `json:"plugins"`
+}
+
+var (
+	pluginListJSON jsonOf[pluginList]
+	pluginJSON     jsonOf[host.PluginInfo]
+)
+
 func pluginListCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "list",
 		Usage:  "list the built-in plugins",
-		Flags:  []cli.Flag{outputFlag("json")},
+		Flags:  []cli.Flag{outputFlag(pluginListJSON)},
 		Action: listPlugins,
 	}
 }
@@ -39,20 +55,14 @@ func listPlugins(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	type plugin struct {
-		Name       string          `json:"name"`
-		Version    string          `json:"version"`
-		Interfaces []abi.Interface `json:"interfaces"`
-		Summary    string          `json:"summary"`
-	}
-	var plugins []plugin
+	var list pluginList
 	rows := [][]string{{"NAME", "VERSION", "SUMMARY"}}
 	for _, m := range manifests {
-		plugins = append(plugins, plugin{m.Name, m.Version, m.Interfaces, m.Summary})
+		list.Plugins = append(list.Plugins, listedPlugin{m.Name, m.Version, m.Interfaces, m.Summary})
 		rows = append(rows, []string{m.Name, m.Version, m.Summary})
 	}
 	if wantsJSON(c) {
-		return printJSON(map[string][]plugin{"plugins": plugins})
+		return pluginListJSON.print(&list)
 	}
 	return printTable(rows)
 }
@@ -63,14 +73,14 @@ func pluginPushCommand() *cli.Command {
 		Usage:       "publish a plugin in an OCI registry",
 		ArgsUsage:   "FILE oci://HOST/REPOSITORY:TAG",
 		Description: "The login is the one that `docker login` has saved. Sign the digest that is printed with `cosign sign --key`.",
-		Flags:       []cli.Flag{outputFlag("json")},
+		Flags:       []cli.Flag{outputFlag(pluginJSON)},
 		Action: func(c *cli.Context) error {
 			plugin, err := host.PushPlugin(c.Context, c.Args().Get(0), c.Args().Get(1))
 			switch {
 			case err != nil:
 				return err
 			case wantsJSON(c):
-				return printJSON(plugin)
+				return pluginJSON.print(plugin)
 			}
 			_, err = fmt.Printf("Pushed %s %s as %s\n", plugin.Manifest.Name, plugin.Manifest.Version, plugin.Source)
 			return err

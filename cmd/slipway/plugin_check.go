@@ -16,6 +16,8 @@ import (
 	"github.com/slipway/slipway/internal/conformance"
 )
 
+var testJSON jsonOf[conformance.Report]
+
 func pluginTestCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "test",
@@ -29,7 +31,7 @@ func pluginTestCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "run", Usage: "run only this `SCENARIO`, such as 05-lifecycle"},
 			&cli.IntFlag{Name: "machines", Value: conformance.DefaultMachines, Usage: "grow a cluster to `N` machines, to fill more than a page"},
 			&cli.IntFlag{Name: "parallel", Usage: "run `N` cases at once", DefaultText: "1, or several on loopback"},
-			yesFlag(), outputFlag("json"),
+			yesFlag(), outputFlag(testJSON),
 		},
 		Action: testPlugin,
 	}
@@ -83,7 +85,7 @@ func testPlugin(c *cli.Context) error {
 		return err
 	}
 	if wantsJSON(c) {
-		err = printJSON(report)
+		err = testJSON.print(report)
 	} else {
 		_, err = fmt.Print(reportText(report, styleOf(os.Stdout)))
 	}

@@ -19,7 +19,7 @@ func pluginInspectCommand() *cli.Command {
 		Usage:       "show a plugin's keys and permissions, and grant nothing",
 		ArgsUsage:   "[PROVIDER]",
 		Description: "PROVIDER is as in a cluster file. Without it, the plugin is that of the cluster file.",
-		Flags:       []cli.Flag{outputFlag("json")},
+		Flags:       []cli.Flag{outputFlag(pluginJSON)},
 		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
 			inspect, what := host.InspectPlugin, c.Args().First()
 			if c.NArg() == 0 {
@@ -32,7 +32,7 @@ func pluginInspectCommand() *cli.Command {
 			case err != nil:
 				return err
 			case wantsJSON(c):
-				return printJSON(plugin)
+				return pluginJSON.print(plugin)
 			}
 			m := plugin.Manifest
 			text := pluginHeading(plugin) + keysText("[cloud]", m.Config) + keysText("a pool's [.cloud]", m.PoolConfig)

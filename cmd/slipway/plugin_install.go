@@ -10,12 +10,13 @@ import (
 )
 
 func pluginInstallCommand() *cli.Command {
+	var output jsonOf[host.PluginInstallation]
 	return &cli.Command{
 		Name:        "install",
 		Usage:       "fetch the cluster file's plugin, and grant its permissions",
 		Description: "The result is slipway.lock, beside the cluster file. Keep it in version control.",
 		Flags: []cli.Flag{
-			yesFlag(), outputFlag("json"),
+			yesFlag(), outputFlag(output),
 			&cli.BoolFlag{Name: "upgrade", Usage: "take what the tag names now, and not what slipway.lock has", DisableDefaultText: true},
 		},
 		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
@@ -31,7 +32,7 @@ func pluginInstallCommand() *cli.Command {
 			}
 			switch plugin := done.Manifest.Name + " " + done.Manifest.Version; {
 			case wantsJSON(c):
-				return printJSON(done)
+				return output.print(done)
 			case done.BuiltIn:
 				fmt.Printf("%s is built in, and needs no installing.\n", plugin)
 			case !done.Changed:

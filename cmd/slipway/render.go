@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/slipway/slipway/host"
@@ -38,15 +37,6 @@ func (s style) paint(c colour, text string) string {
 		return text
 	}
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
-}
-
-func wantsJSON(c *cli.Context) bool { return c.String("output") == "json" }
-
-func printJSON(report any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
 }
 
 var looks = map[host.Action]struct {

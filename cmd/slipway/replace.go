@@ -18,7 +18,7 @@ func replaceCommand() *cli.Command {
 		ArgsUsage: machineOrPool,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "refresh-image", Usage: "take the newest image, in place of the pinned one", DisableDefaultText: true},
-			yesFlag(), waitFlag(), outputFlag("json"),
+			yesFlag(), waitFlag(), outputFlag(planJSON),
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			target := c.Args().First()
@@ -36,7 +36,7 @@ func rebootCommand() *cli.Command {
 		Name:      "reboot",
 		Usage:     "drain and reboot a machine, or those of a pool one at a time",
 		ArgsUsage: machineOrPool,
-		Flags:     []cli.Flag{yesFlag(), waitFlag(), outputFlag("json")},
+		Flags:     []cli.Flag{yesFlag(), waitFlag(), outputFlag(planJSON)},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			target := c.Args().First()
 			run := newChange(c, progress, "Apply these changes to "+cluster.Name())

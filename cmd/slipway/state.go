@@ -21,16 +21,18 @@ func stateCommand() *cli.Command {
 }
 
 func stateShowCommand() *cli.Command {
+	var output jsonOf[host.StateInfo]
 	return &cli.Command{
-		Name:  "show",
-		Usage: "show where the state is, who holds its lock, and whom it is encrypted to",
-		Flags: []cli.Flag{outputFlag("json")},
+		Name:        "show",
+		Usage:       "show where the state is, who holds its lock, and whom it is encrypted to",
+		Description: "It needs no key.",
+		Flags:       []cli.Flag{outputFlag(output)},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
 			info, err := cluster.State(c.Context)
 			if err != nil {
 				return err
 			} else if wantsJSON(c) {
-				return printJSON(info)
+				return output.print(info)
 			}
 			rows := [][]string{{"Location:", info.Location}, {"Locked by:", cmp.Or(info.LockedBy, "nobody")}}
 			for _, recipient := range info.Recipients {
@@ -48,10 +50,14 @@ func stateShowCommand() *cli.Command {
 }
 
 func stateKeyCommand() *cli.Command {
+	type report struct {
+		Recipient string `json:"recipient"`
+	}
+	var output jsonOf[report]
 	return &cli.Command{
 		Name:  "key",
 		Usage: "print your public age key, making a key if you have none",
-		Flags: []cli.Flag{outputFlag("json")},
+		Flags: []cli.Flag{outputFlag(output)},
 		Action: withProgress(func(c *cli.Context, options host.Options, progress *progress) error {
 			recipient, err := host.Recipient(options)
 			progress.end()
@@ -59,7 +65,7 @@ func stateKeyCommand() *cli.Command {
 			case err != nil:
 				return err
 			case wantsJSON(c):
-				return printJSON(map[string]string{"recipient": recipient})
+				return output.print(&report{recipient})
 			}
 			_, err = fmt.Println(recipient)
 			return err
@@ -76,7 +82,7 @@ func stateRekeyCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "add", Usage: "let `RECIPIENT`, an age public key, read the state"},
 			&cli.StringSliceFlag{Name: "remove", Usage: "stop `RECIPIENT` from reading the state from now on"},
 			&cli.BoolFlag{Name: "leave", Usage: "go ahead although your own key is removed", DisableDefaultText: true},
-			yesFlag(), outputFlag("json"),
+			yesFlag(), outputFlag(planJSON),
 		},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			// A stray argument is not quoted, since it may be a private key.
@@ -97,7 +103,7 @@ func stateMoveCommand() *cli.Command {
 		Name:      "move",
 		Usage:     "move the state to a folder, s3://bucket/prefix or kubernetes://namespace/name",
 		ArgsUsage: "DESTINATION",
-		Flags:     []cli.Flag{yesFlag(), outputFlag("json")},
+		Flags:     []cli.Flag{yesFlag(), outputFlag(planJSON)},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, progress *progress) error {
 			run := newChange(c, progress, "Move the state of "+cluster.Name())
 			plan, err := cluster.MoveState(run.ctx, c.Args().First(), host.MoveStateOptions{Confirm: run.confirm})

@@ -13,17 +13,19 @@ import (
 )
 
 func statusCommand() *cli.Command {
+	var output jsonOf[host.Status]
 	return &cli.Command{
-		Name:  "status",
-		Usage: "show the health of the machines, etcd and the certificates",
-		Flags: []cli.Flag{outputFlag("json")},
+		Name:        "status",
+		Usage:       "show the health of the machines, etcd and the certificates",
+		Description: "It also gives versions and unfinished work. If the API server does not answer, it shows what SSH can tell, and fails.",
+		Flags:       []cli.Flag{outputFlag(output)},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
 			status, err := cluster.Status(c.Context)
 			if status == nil {
 				return err
 			}
 			if wantsJSON(c) {
-				return errors.Join(printJSON(status), err)
+				return errors.Join(output.print(status), err)
 			}
 			return errors.Join(printStatus(status), err)
 		}),
