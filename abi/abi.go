@@ -60,6 +60,7 @@ type Error struct {
 	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
 }
 
+// Error returns the message, and then any mend.
 func (e *Error) Error() string {
 	if e.Mend == "" {
 		return e.Message

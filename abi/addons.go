@@ -2,14 +2,6 @@ package abi
 
 import "encoding/json"
 
-// KeyCSI is the [csi] table. A plugin that supports it answers [Cluster.CSI]
-// with its cloud's storage driver, in [AddonsResponse].
-const KeyCSI CommonKey = "csi"
-
-// KeyCSIChart stands for csi.version and csi.values. It is for a plugin whose
-// storage driver is a chart, and not just manifests.
-const KeyCSIChart CommonKey = "csi.values"
-
 // AddonsRequest asks for what the cloud needs in the cluster besides its CCM.
 // The export belongs to [InterfaceCCM], and a module that lacks it offers nothing.
 type AddonsRequest struct {

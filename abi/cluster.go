@@ -97,6 +97,17 @@ type Pool struct {
 	Hosts []Host `json:"hosts,omitempty"`
 }
 
+// Table is the key of the pool's table in the cluster file, as in [Problem.Key].
+func (p Pool) Table() string {
+	switch p.Role {
+	case RoleControlPlane:
+		return "control_plane"
+	case RoleBastion:
+		return "network.bastion"
+	}
+	return "workers." + p.Name
+}
+
 // Host is a server that exists already. How to log in to it is no business of the plugin's.
 type Host struct {
 	// Name is also that of its [Machine].
@@ -116,34 +127,4 @@ type Settings struct {
 	DiskGB int    `json:"disk_gb,omitempty"`
 	// Cloud is the pool's own table, checked against [Manifest.PoolConfig].
 	Cloud Values `json:"cloud,omitempty"`
-}
-
-// ValidateRequest asks for the problems that need no network to find.
-type ValidateRequest struct {
-	Cluster Cluster `json:"cluster"`
-	Pools   []Pool  `json:"pools"`
-}
-
-// ValidateResponse lists every problem found.
-type ValidateResponse struct {
-	Problems []Problem `json:"problems,omitempty"`
-}
-
-// Problem is a fault in the cluster file.
-type Problem struct {
-	// Key is the dotted key as the file has it, such as "workers.general.type".
-	Key     string `json:"key"`
-	Message string `json:"message"`
-	Mend    string `json:"mend,omitempty"`
-}
-
-// Table is the key of the pool's table in the cluster file, as in [Problem.Key].
-func (p Pool) Table() string {
-	switch p.Role {
-	case RoleControlPlane:
-		return "control_plane"
-	case RoleBastion:
-		return "network.bastion"
-	}
-	return "workers." + p.Name
 }

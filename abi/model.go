@@ -15,17 +15,17 @@ type ModelResponse struct {
 	// Templates has at least one entry for each pool.
 	Templates []Template `json:"templates,omitempty"`
 	// Pins are new choices, such as an image found by name. The host stores
-	// them, and hands them back in [Cluster.Pins] ever after, but see [ImagePin].
+	// them, and hands them back in [Cluster.Pins] ever after, but see [ImagePinPrefix].
 	Pins map[string]string `json:"pins,omitempty"`
 	// Account identifies the account that the credential belongs to, if the
 	// cloud tells. A cluster keeps it for life.
 	Account string `json:"account,omitempty"`
 }
 
-// ImagePin starts the key of every pin that holds the choice of an image. The
+// ImagePinPrefix starts the key of every pin that holds the choice of an image. The
 // host drops those pins to have the newest images chosen. Facts about an image,
 // which its machines go on needing, belong under other keys.
-const ImagePin = "image/"
+const ImagePinPrefix = "image/"
 
 // Template holds the tasks of one machine of a pool in one zone. The host
 // spreads the pool over its templates' zones and expands one for each machine.

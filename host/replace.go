@@ -27,7 +27,7 @@ func (c *Cluster) Replace(ctx context.Context, target string, options ReplaceOpt
 		if options.RefreshImage && c.hasHosts() {
 			return errors.New("Slipway installs no system on a server that exists, so there is no image to refresh; leave out --refresh-image") //nolint:staticcheck // it starts with a name
 		} else if options.RefreshImage {
-			maps.DeleteFunc(s.Cluster.Pins, func(key, _ string) bool { return strings.HasPrefix(key, abi.ImagePin) })
+			maps.DeleteFunc(s.Cluster.Pins, func(key, _ string) bool { return strings.HasPrefix(key, abi.ImagePinPrefix) })
 		}
 		for _, machine := range machines {
 			machine.Replace = "a replacement was asked for"

@@ -40,9 +40,9 @@ func WriteFile(path string, content []byte) error {
 	return err
 }
 
-// Remove deletes a file or an empty folder, if it is there. It is allowed where
+// RemoveFile deletes a file or an empty folder, if it is there. It is allowed where
 // [WriteFile] is.
-func Remove(path string) error {
+func RemoveFile(path string) error {
 	_, _, err := callHost[abi.FSResponse](abi.ImportFS, abi.FSRequest{Op: abi.FSRemove, Path: path}, nil)
 	return err
 }

@@ -23,8 +23,21 @@ func TestAChoiceIsMadeOnce(t *testing.T) {
 	}
 }
 
+func TestAChoiceOfAnyTypeIsPinnedAsJSON(t *testing.T) {
+	pins := PinsOf(abi.Cluster{Pins: map[string]string{"old": "[1]", "damaged": "["}})
+	choose := func() ([]int, error) { return []int{2, 3}, nil }
+	for key, want := range map[string][]int{"old": {1}, "new": {2, 3}} {
+		if got, err := ChooseJSON(pins, key, choose); !slices.Equal(got, want) || err != nil {
+			t.Errorf("%s gave %v, %v", key, got, err)
+		}
+	}
+	if _, err := ChooseJSON(pins, "damaged", choose); err == nil || !maps.Equal(pins.New, map[string]string{"new": "[2,3]"}) {
+		t.Errorf("pinned %v, and the damaged pin gave %v", pins.New, err)
+	}
+}
+
 func TestAnImageFollowsTheMinorVersionAndIsThenKept(t *testing.T) {
-	image := Image{Repository: "example.com/ccm", First: 32, Tags: []string{"v32", "v33"}}
+	image := Image{Repository: "example.com/ccm", FirstMinor: 32, Tags: []string{"v32", "v33"}}
 	for version, want := range map[string]string{"1.31.9": "v32", "1.32.0": "v32", "1.33.4": "v33", "1.40.0": "v33"} {
 		if got := image.For(abi.Cluster{Kubernetes: version}); got != "example.com/ccm:"+want {
 			t.Errorf("%s gets %s", version, got)

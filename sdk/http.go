@@ -113,24 +113,16 @@ func Status(err error) int {
 	return 0
 }
 
-// AllPages joins the pages of a list, starting from an empty cursor. It is for
-// look-ups: in Observe the host asks for each page by itself.
-func AllPages[T any](page func(cursor string) (items []T, next string, err error)) ([]T, error) {
-	var all []T
-	seen := map[string]bool{}
-	for cursor := ""; !seen[cursor]; {
-		seen[cursor] = true
-		items, next, err := page(cursor)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items...)
-		if next == "" {
-			return all, nil
-		}
-		cursor = next
+// IsNotFound reports whether err was caused by the HTTP status 404.
+func IsNotFound(err error) bool { return Status(err) == 404 }
+
+// IgnoreNotFound returns err, or nil if it [IsNotFound]. A deletion needs it, since the
+// host repeats one whose reply was lost.
+func IgnoreNotFound(err error) error {
+	if IsNotFound(err) {
+		return nil
 	}
-	return nil, errors.New("the pages of a list go round in a circle")
+	return err
 }
 
 type statusError struct {

@@ -2,6 +2,8 @@ package sdk
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"reflect"
 
 	"github.com/slipway/slipway/abi"
@@ -37,4 +39,38 @@ func List[T any](api API, url, itemsPath, nextPath string) (items []T, next stri
 		next = string(page.Next)
 	}
 	return page.Items, next, nil
+}
+
+// AllPages joins the pages of a list, starting from an empty cursor. It is for
+// look-ups: in Observe the host asks for each page by itself.
+func AllPages[T any](page func(cursor string) (items []T, next string, err error)) ([]T, error) {
+	var all []T
+	seen := map[string]bool{}
+	for cursor := ""; !seen[cursor]; {
+		seen[cursor] = true
+		items, next, err := page(cursor)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		cursor = next
+	}
+	return nil, errors.New("the pages of a list go round in a circle")
+}
+
+// Find is [List] for a URL that names one resource, which lies at path in the reply, or is
+// all of it with ".". It returns nil if the status is 404.
+//
+//	found, err := sdk.Find[server](api, "/servers/42", "server")
+func Find[T any](api API, url, path string) (*T, error) {
+	found, _, err := List[T](api, url, path, "-")
+	if err != nil {
+		return nil, IgnoreNotFound(err)
+	} else if len(found) == 0 {
+		return nil, fmt.Errorf("the reply to GET %s has no %s", url, path)
+	}
+	return &found[0], nil
 }

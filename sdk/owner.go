@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -16,6 +17,9 @@ const (
 	// LabelTask holds the task's name.
 	LabelTask = "slipway-task"
 )
+
+// OwnLabels returns the names of those labels, which a user's tag must not have.
+func OwnLabels() []string { return []string{LabelCluster, LabelID, LabelTask} }
 
 // Owner says whose a resource is, and which task it answers to.
 type Owner struct {
@@ -47,4 +51,35 @@ func Classify(cluster abi.Cluster, labels map[string]string) (owner Owner, ok bo
 		owner.Class = abi.ClassManaged
 	}
 	return owner, true
+}
+
+// Mark is Slipway's [Labels] as one text, for the description of a resource that
+// takes no labels as it is made.
+func Mark(cluster abi.Cluster, task string) string {
+	return LabelCluster + "=" + cluster.Name + " " + LabelID + "=" + cluster.ID + " " + LabelTask + "=" + task
+}
+
+// ClassifyMark is [Classify] for a text that starts with a [Mark]. One that only
+// quotes a mark, as a backup's description may, does not have it.
+func ClassifyMark(cluster abi.Cluster, text string) (owner Owner, ok bool) {
+	labels := map[string]string{}
+	for word := range strings.FieldsSeq(text) {
+		key, value, _ := strings.Cut(word, "=")
+		labels[key] = value
+	}
+	if !strings.HasPrefix(text, LabelCluster+"=") || labels[LabelTask] == "" {
+		return Owner{}, false
+	}
+	return Classify(cluster, labels)
+}
+
+// SweptOwner is the owner of what a cluster's controllers have made, for a kind marked Sweep.
+// The class is [abi.ClassLeftover] or [abi.ClassVolume]. Unless it is sure that the resource
+// is this cluster's and no other's, destroy only lists it.
+func SweptOwner(cluster abi.Cluster, name string, class abi.Class, sure bool) Owner {
+	owner := Owner{Name: name, Class: class}
+	if sure {
+		owner.ClusterID = cluster.ID
+	}
+	return owner
 }

@@ -2,8 +2,7 @@ package sdk
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
+	"encoding/json"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -36,30 +35,21 @@ func (p Pins) Keep(key, value string) string {
 	return value
 }
 
-// Image is a container image whose tag goes with the minor version of Kubernetes.
-type Image struct {
-	Repository string
-	// Tags are for Kubernetes 1.First and each minor after it. Any other minor gets
-	// the nearest, so a single tag serves all.
-	First int
-	Tags  []string
-}
-
-// Pin is for a model: the cluster keeps the image until its minor version changes.
-func (i Image) Pin(cluster abi.Cluster, pins Pins) {
-	key, image := i.choice(cluster)
-	pins.Keep(key, image)
-}
-
-// For returns the cluster's image, with its tag.
-func (i Image) For(cluster abi.Cluster) string {
-	key, image := i.choice(cluster)
-	return cmp.Or(cluster.Pins[key], image)
-}
-
-func (i Image) choice(cluster abi.Cluster) (key, image string) {
-	text, _, _ := strings.Cut(strings.TrimPrefix(cluster.Kubernetes, "1."), ".")
-	minor, _ := strconv.Atoi(text) // the host has checked it
-	name := i.Repository[strings.LastIndexByte(i.Repository, '/')+1:]
-	return name + "/1." + text, i.Repository + ":" + i.Tags[min(max(minor-i.First, 0), len(i.Tags)-1)]
+// ChooseJSON is [Pins.Choose] for a value of any type, which it pins as JSON.
+func ChooseJSON[T any](pins Pins, key string, choose func() (T, error)) (value T, err error) {
+	pin, err := pins.Choose(key, func() (string, error) {
+		chosen, err := choose()
+		if err != nil {
+			return "", err
+		}
+		text, err := json.Marshal(chosen)
+		return string(text), err
+	})
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal([]byte(pin), &value); err != nil {
+		return value, Fatal("restore the state from a copy", "the state's pin %q is damaged: %v", key, err)
+	}
+	return value, nil
 }

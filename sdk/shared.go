@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/slipway/slipway/abi"
 )
@@ -38,4 +39,17 @@ func (w Write[S, O]) Relabel(field string, current map[string]string) (map[strin
 	}
 	maps.Copy(labels, Labels(w.Cluster, w.Name))
 	return labels, err
+}
+
+// MergeSet returns a shared set of strings as it should be after a write, and whether
+// that is a change. What stays keeps its order.
+func MergeSet(changes []abi.FieldChange, field string, current, wanted []string) (merged []string, changed bool) {
+	unwanted, _ := Unwanted[string](changes, field) // they are strings of an earlier spec
+	merged = slices.DeleteFunc(append([]string{}, current...), func(entry string) bool { return slices.Contains(unwanted, entry) })
+	for _, entry := range wanted {
+		if !slices.Contains(merged, entry) {
+			merged = append(merged, entry)
+		}
+	}
+	return merged, !slices.Equal(merged, current)
 }

@@ -47,3 +47,18 @@ func TestListTakesAnyKindOfCursor(t *testing.T) {
 		}
 	}
 }
+
+func TestMergeKeepsOthersEntriesInTheirOrder(t *testing.T) {
+	changes := []abi.FieldChange{
+		{Field: "tags", Remove: []json.RawMessage{[]byte(`"old"`)}},
+		{Field: "other", Remove: []json.RawMessage{[]byte(`"theirs"`)}},
+	}
+	wanted := []string{"new", "kept"}
+	merged, changed := MergeSet(changes, "tags", []string{"theirs", "old", "kept"}, wanted)
+	if !changed || !slices.Equal(merged, []string{"theirs", "kept", "new"}) {
+		t.Errorf("got %q, %v", merged, changed)
+	}
+	if _, changed := MergeSet(changes, "tags", merged, wanted); changed {
+		t.Error("a second merge is a change")
+	}
+}

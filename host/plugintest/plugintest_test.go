@@ -60,7 +60,7 @@ func fileKind(name string, uses ...string) sdk.Kind[spec, spec] {
 			}
 			return []sdk.Progress[spec]{{State: state}}, nil
 		},
-		Delete: func(w write) (string, error) { return "", sdk.Remove(name + "/" + w.Name) },
+		Delete: func(w write) (string, error) { return "", sdk.RemoveFile(name + "/" + w.Name) },
 	}
 }
 

@@ -60,8 +60,11 @@ func TestImports(t *testing.T) {
 		allowed, limited := map[string][]string{
 			"abi":     {"abi"},
 			"sdk":     {"abi", "sdk", "internal/native"},
-			"plugins": {"abi", "sdk", path.Join(parts[:min(2, len(parts))]...)},
+			"plugins": {"abi", "sdk", "internal/kit", path.Join(parts[:min(2, len(parts))]...)},
 		}[parts[0]]
+		if within(name, "internal/kit") {
+			allowed, limited = []string{"abi", "sdk"}, true
+		}
 		for _, spec := range file.Imports {
 			imported := text(spec.Path)
 			first, _, _ := strings.Cut(imported, "/")

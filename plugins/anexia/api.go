@@ -60,17 +60,9 @@ func below(path string, segments ...string) string {
 func get[T any](path string) (*T, error) {
 	var out T
 	if err := api.JSON("GET", path, nil, &out); err != nil {
-		return nil, unless(404, err)
+		return nil, sdk.IgnoreNotFound(err)
 	}
 	return &out, nil
-}
-
-// unless drops the error of one status.
-func unless(status int, err error) error {
-	if sdk.Status(err) == status {
-		return nil
-	}
-	return err
 }
 
 func explain(reply sdk.Response, err *abi.Error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -43,14 +44,14 @@ func (c catalog) settings(pool abi.Pool, location string) (s abi.Settings, err e
 	}
 	if s.Image == "" {
 		wanted = defaultImages
-		if s.Image, err = c.Choose(abi.ImagePin+"default", find); err != nil {
+		if s.Image, err = c.Choose(abi.ImagePinPrefix+"default", find); err != nil {
 			return s, err
 		}
 		c.Keep("offered/image/"+s.Image, s.Image)
 	} else if _, err := c.Choose("offered/image/"+s.Image, find); err != nil {
 		return s, err
 	}
-	classes, _ := sdk.Decode[poolConfig](s.Cloud) // the host has checked the types
+	classes := kit.Config[poolConfig](s.Cloud)
 	if err := c.checkClass(pool, "cpu_performance_type", classes.CPUType, func() ([]class, error) { return whole[class](pathCPUTypes) }); err != nil {
 		return s, err
 	}
@@ -116,10 +117,4 @@ func sorted[T any](items []T, name func(T) string) string {
 }
 
 // parseType reads "C2-M4", which is how the CCM's label of a node's type begins too.
-func parseType(text string) (cpus, memoryGiB int, ok bool) {
-	left, right, _ := strings.Cut(text, "-M")
-	cpus, _ = strconv.Atoi(strings.TrimPrefix(left, "C"))
-	memoryGiB, _ = strconv.Atoi(right)
-	const most = 1 << 16
-	return cpus, memoryGiB, min(cpus, memoryGiB) > 0 && max(cpus, memoryGiB) < most && text == "C"+strconv.Itoa(cpus)+"-M"+strconv.Itoa(memoryGiB)
-}
+func parseType(text string) (cpus, memoryGiB int, ok bool) { return kit.ParseSize(text, 1<<16) }

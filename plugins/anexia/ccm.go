@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -31,6 +32,6 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 			"--secure-port=10258", "--configure-cloud-routes=false",
 		},
 		Env:   env,
-		Rules: []abi.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch"}}},
+		Rules: kit.MayRead("", "configmaps"),
 	}, nil
 }

@@ -28,7 +28,7 @@ func (p part) remove(cluster abi.Cluster, id string) (pending string, err error)
 
 func deleteAt(path, id string) (pending string, err error) {
 	if err := api.JSON("DELETE", below(path, id), nil, nil); err != nil {
-		return "", unless(404, err)
+		return "", sdk.IgnoreNotFound(err)
 	}
 	return awaitDeletion + id, nil
 }

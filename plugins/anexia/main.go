@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -42,10 +43,7 @@ type poolConfig struct {
 	DiskType string `json:"disk_type,omitempty"`
 }
 
-func configOf(cluster abi.Cluster) config {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
-	return cloud
-}
+func configOf(cluster abi.Cluster) config { return kit.Config[config](cluster.Cloud) }
 
 const (
 	noFirewall = "Anexia's API has no firewall"

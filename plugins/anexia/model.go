@@ -2,12 +2,12 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 	"github.com/slipway/slipway/sdk/csi"
 )
 
 const (
-	apiPort = 6443
 	// tcpCheck is the health check that Anexia's CCM sets too.
 	tcpCheck = `"adv_check": "tcp-check"`
 )
@@ -40,13 +40,13 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 		if err != nil {
 			return resp, err
 		}
-		classes, _ := sdk.Decode[poolConfig](chosen.Cloud) // the host has checked the types
+		classes := kit.Config[poolConfig](chosen.Cloud)
 		tasks := []abi.Task{vm.Task("", vmSpec{
 			Tags: tags, place: place, poolConfig: classes, Type: chosen.Type, Image: chosen.Image, DiskGB: chosen.DiskGB,
 		})}
 		if balanced && p.Role == abi.RoleControlPlane {
 			tasks = append(tasks, backendServer.Task(apiSuffix, spec(settings{
-				Backend: pool, IP: sdk.Output[string](vm.Own(""), "address"), Port: apiPort, Check: "enabled",
+				Backend: pool, IP: sdk.Output[string](vm.Own(""), "address"), Port: sdk.APIPort, Check: "enabled",
 			})))
 		}
 		resp.Templates = append(resp.Templates, abi.Template{Pool: i, Settings: chosen, Tasks: tasks})
@@ -65,5 +65,5 @@ func (c config) apiPort() int {
 	if c.APIPort != nil {
 		return *c.APIPort
 	}
-	return apiPort
+	return sdk.APIPort
 }

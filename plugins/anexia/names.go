@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -61,7 +62,7 @@ func ownerOfMachine(cluster abi.Cluster, name string) (sdk.Owner, bool) {
 }
 
 func isWord(text string, length int) bool {
-	return len(text) == length && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789") == ""
+	return len(text) == length && kit.MadeOf(text, kit.Lower+kit.Digits)
 }
 
 // ccmCluster is the CCM's name for the cluster, which ends the names of all that it makes.

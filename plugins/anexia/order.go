@@ -67,7 +67,7 @@ func (o order) save(cluster abi.Cluster, machine string) error {
 }
 
 func dropOrder(cluster abi.Cluster, machine string) error {
-	return sdk.Remove(orderPath(cluster, machine))
+	return sdk.RemoveFile(orderPath(cluster, machine))
 }
 
 // placeOrder reserves an address and asks for the VM. The reservation is no task of
@@ -185,7 +185,7 @@ func (o *order) overdue(cluster abi.Cluster) (bool, error) {
 
 func engineTime(cluster abi.Cluster) (time.Time, error) {
 	reply, err := api.Do(sdk.Request{Method: "GET", URL: below(pathVLANs, configOf(cluster).VLAN)})
-	if unless(404, err) != nil {
+	if sdk.IgnoreNotFound(err) != nil {
 		return time.Time{}, err
 	}
 	return timeOf(reply)

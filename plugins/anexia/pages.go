@@ -51,7 +51,7 @@ func list[T keyed](path string, filter url.Values) ([]T, error) {
 		query := url.Values{"page": {strconv.Itoa(number)}, "limit": {strconv.Itoa(pageSize)}}
 		maps.Copy(query, filter)
 		reply, err := api.Do(sdk.Request{Method: "GET", URL: path + "?" + query.Encode()})
-		if number > 1 && sdk.Status(err) == 404 {
+		if number > 1 && sdk.IsNotFound(err) {
 			return []byte("[]"), nil
 		}
 		return reply.Body, err

@@ -45,7 +45,7 @@ func addressFor(w vmWrite) (r reservation, now time.Time, err error) {
 		if now, err = engineTime(w.Cluster); err != nil {
 			return r, now, err
 		}
-		if err := sdk.Remove(reservationPath(w)); err != nil || json.Unmarshal(text, &r) == nil && now.Sub(r.Made) <= reuseWithin {
+		if err := sdk.RemoveFile(reservationPath(w)); err != nil || json.Unmarshal(text, &r) == nil && now.Sub(r.Made) <= reuseWithin {
 			return r, now, err
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {

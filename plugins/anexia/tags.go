@@ -8,7 +8,7 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-var tagsField = abi.Field{Name: "tags", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}
+var tagsField = sdk.SharedSetField("tags")
 
 // tagsFor returns the file's tags as the Engine has them, which is as plain strings.
 func tagsFor(cluster abi.Cluster) []string {
@@ -41,7 +41,7 @@ func retag(id string, have, want []string, changes []abi.FieldChange) error {
 		return err
 	}
 	for _, tag := range unwanted {
-		if err := api.JSON("DELETE", below(pathResources, id, "tags", tag), nil, nil); unless(404, err) != nil {
+		if err := api.JSON("DELETE", below(pathResources, id, "tags", tag), nil, nil); sdk.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -51,9 +51,9 @@ func retag(id string, have, want []string, changes []abi.FieldChange) error {
 		}
 		// 422 says that it has the tag already.
 		switch err := api.JSON("POST", below(pathResources, id, "tags", tag), nil, nil); {
-		case sdk.Status(err) == 404:
+		case sdk.IsNotFound(err):
 			return sdk.Retry("the resource %s cannot be tagged yet: %v", id, err)
-		case unless(422, err) != nil:
+		case err != nil && sdk.Status(err) != 422:
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -43,11 +44,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 }
 
 // isPlain reports whether text has only ASCII letters, digits and hyphens.
-func isPlain(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
-		return r > unicode.MaxASCII || r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
-	})
-}
+func isPlain(text string) bool { return kit.MadeOf(text, kit.Alphanumeric+"-") }
 
 func (c *checker) checkIdentifier(key, id string) {
 	c.AddIf(!isPlain(id), "cloud."+key, fmt.Sprintf("%q is no identifier", id), "copy that from the Anexia Engine")
@@ -70,13 +67,10 @@ func (c *checker) checkNetwork(pools []abi.Pool) {
 		c.AddIf(err != nil, "cloud.dns", fmt.Sprintf("%q is no IP address", server), `give one such as "192.0.2.53"`)
 	}
 	const key = "network.nodes"
-	nodes, machines := nodeRange(c.cluster), 0
+	nodes, machines := nodeRange(c.cluster), sdk.MachineCount(pools)
 	if len(c.cluster.Network.Nodes) != 1 || !nodes.Addr().Is4() {
 		c.AddIf(true, key, "the machines need exactly one IPv4 range", `set it to a prefix of cloud.vlan, such as "10.0.0.0/24"`)
 		return
-	}
-	for _, pool := range pools {
-		machines += pool.Count
 	}
 	room := max(0, 1<<(32-nodes.Bits())-keptAddresses)
 	c.AddIf(room < machines, key, fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger prefix, or fewer machines")

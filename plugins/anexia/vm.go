@@ -208,7 +208,7 @@ func deleteVM(w vmWrite) (string, error) {
 	}
 	var task entry
 	if err := api.JSON("DELETE", below(pathVMs, id)+"?delayed=false", nil, &task); err != nil || task.ID == "" {
-		return "", unless(404, err)
+		return "", sdk.IgnoreNotFound(err)
 	}
 	return awaitDeletion + task.ID, nil
 }

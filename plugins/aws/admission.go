@@ -55,7 +55,7 @@ func revokeAdmission(w write[admissionSpec]) (string, error) {
 
 func (a admissionSpec) id() string { return a.Group.Get() + ":" + a.From.Get() }
 
-func (a admissionSpec) form() form { return rulesForm(a.Group.Get(), tcp(apiPort, a.From)) }
+func (a admissionSpec) form() form { return rulesForm(a.Group.Get(), tcp(sdk.APIPort, a.From)) }
 
 func (a admissionSpec) revoke() error {
 	return unlessGone(ec2.do("RevokeSecurityGroupIngress", a.form()))
@@ -69,7 +69,7 @@ func observeAdmissions(cluster abi.Cluster, cursor string) (p page[admissionSpec
 		}
 		for _, permission := range g.Ingress {
 			for _, r := range permission.Ranges {
-				if task, ok := strings.CutPrefix(r.Description, admissionMark); ok && permission.FromPort == apiPort {
+				if task, ok := strings.CutPrefix(r.Description, admissionMark); ok && permission.FromPort == sdk.APIPort {
 					spec := admissionSpec{sdk.Known(g.ID), sdk.Known(r.Range)}
 					p.Items = append(p.Items, named(cluster, task, spec.id(), spec))
 				}

@@ -2,14 +2,10 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
-
-func hostPort(host string, port int) string { return fmt.Sprintf("%s:%d", host, port) }
 
 // machineOutputs gives a machine's addresses. An Elastic IP takes the place of its first public one.
 func machineOutputs(resources []abi.Resource, name string) (outputs, error) {
@@ -31,14 +27,14 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		return abi.BootstrapResponse{}, err
 	}
 	host := out.PublicIP
-	if req.Cluster.Network.Private && machine.Role != abi.RoleBastion {
+	if !sdk.IsPublic(req.Cluster, machine.Role) {
 		host = out.PrivateIP
 	}
 	if host == "" {
 		return abi.BootstrapResponse{}, sdk.Fatal("check that it runs, and apply again", "the instance %s has no address to reach it at", out.ID)
 	}
 	return abi.BootstrapResponse{
-		SSH:        abi.SSH{Address: hostPort(host, sshPort), User: image.User},
+		SSH:        abi.SSH{Address: sdk.HostPort(host, sdk.SSHPort), User: image.User},
 		NodeName:   machine.Name,
 		NodeIP:     out.PrivateIP,
 		ProviderID: "aws:///" + machine.Zone + "/" + out.ID,
@@ -50,17 +46,17 @@ func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	cluster := req.Cluster
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
 		out, err := balancer.Outputs(req.Resources, apiName(cluster))
-		at := hostPort(out.DNSName, apiPort)
+		at := sdk.HostPort(out.DNSName, sdk.APIPort)
 		return abi.EndpointResponse{External: at, Internal: at, Private: cluster.API.LoadBalancer == abi.LoadBalancerInternal}, err
 	}
-	i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == instance.Name })
-	if i < 0 {
-		return abi.EndpointResponse{}, sdk.Fatal("apply again", "there is no control plane to take the API's address from")
+	first, err := sdk.FirstControlPlane(req, instance.Name)
+	if err != nil {
+		return abi.EndpointResponse{}, err
 	}
-	out, err := machineOutputs(req.Resources, req.Resources[i].Name)
+	out, err := machineOutputs(req.Resources, first)
 	return abi.EndpointResponse{
-		External: hostPort(cmp.Or(out.PublicIP, out.PrivateIP), apiPort),
-		Internal: hostPort(out.PrivateIP, apiPort),
+		External: sdk.HostPort(cmp.Or(out.PublicIP, out.PrivateIP), sdk.APIPort),
+		Internal: sdk.HostPort(out.PrivateIP, sdk.APIPort),
 		Private:  cluster.Network.Private,
 	}, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -12,7 +13,7 @@ const ccmConfig = "cloud.conf"
 
 var ccmImage = sdk.Image{
 	Repository: "registry.k8s.io/provider-aws/cloud-controller-manager",
-	First:      31, Tags: []string{"v1.31.9", "v1.32.8", "v1.33.4", "v1.34.3", "v1.35.2"},
+	FirstMinor: 31, Tags: []string{"v1.31.9", "v1.32.8", "v1.33.4", "v1.34.3", "v1.35.2"},
 }
 
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
@@ -50,10 +51,6 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 		},
 		Env:   env,
 		Files: map[string]abi.Text{ccmConfig: settings},
-		// These let it judge who asks for its metrics.
-		Rules: []abi.PolicyRule{
-			{APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"tokenreviews"}, Verbs: []string{"create"}},
-			{APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"subjectaccessreviews"}, Verbs: []string{"create"}},
-		},
+		Rules: kit.MayReview(),
 	}, nil
 }

@@ -8,7 +8,6 @@ import (
 )
 
 const (
-	sshPort     = 22
 	kubeletPort = 10250
 	// vxlanPort is that of flannel, Cilium and "routes".
 	vxlanPort        = 8472
@@ -26,10 +25,7 @@ func tcp(port int, from ref) rule { return rule{"tcp", port, port, from} }
 
 // open admits the ranges or, with none, everyone.
 func open(port int, ranges []string) (rules []rule) {
-	if len(ranges) == 0 {
-		ranges = []string{anywhere}
-	}
-	for _, from := range refs(ranges) {
+	for _, from := range refs(sdk.OrEverywhere(ranges)) {
 		rules = append(rules, tcp(port, from))
 	}
 	return rules
@@ -38,7 +34,7 @@ func open(port int, ranges []string) (rules []rule) {
 // admitsNodesByAddress says that api.from would lock the nodes out: they reach
 // a public load balancer from their public addresses, which no group stands for.
 func admitsNodesByAddress(cluster abi.Cluster) bool {
-	return cluster.API.LoadBalancer == abi.LoadBalancerPublic && len(cluster.API.From) > 0 && !slices.Contains(cluster.API.From, anywhere)
+	return cluster.API.LoadBalancer == abi.LoadBalancerPublic && len(cluster.API.From) > 0 && !slices.Contains(cluster.API.From, sdk.Everywhere)
 }
 
 func (m *modeller) firewall(n network, hasBastion bool) (f firewall) {
@@ -46,26 +42,26 @@ func (m *modeller) firewall(n network, hasBastion bool) (f firewall) {
 	add := func(name string, tags tagged, rules []rule) ref {
 		return m.add(group.Task(name, groupSpec{tags, n.vpc, rules, true}))
 	}
-	ssh := open(sshPort, cluster.Network.SSHFrom)
+	ssh := open(sdk.SSHPort, cluster.Network.SSHFrom)
 	var insiders []rule // who reaches the API from within the VPC
 	if hasBastion {
 		f.bastion = add(cluster.Name+"-bastion", m.tags, ssh)
-		ssh, insiders = []rule{tcp(sshPort, f.bastion)}, []rule{tcp(apiPort, f.bastion)}
+		ssh, insiders = []rule{tcp(sdk.SSHPort, f.bastion)}, []rule{tcp(sdk.APIPort, f.bastion)}
 	}
 	f.node = add(cluster.Name+"-node", m.forCCM(), append(ssh, nodeRules(cluster.Network)...))
-	insiders = append(insiders, tcp(apiPort, f.node))
+	insiders = append(insiders, tcp(sdk.APIPort, f.node))
 
-	clients := open(apiPort, cluster.API.From)
+	clients := open(sdk.APIPort, cluster.API.From)
 	if cluster.API.LoadBalancer == abi.LoadBalancerInternal {
 		clients = append(clients, insiders...)
 	} else if admitsNodesByAddress(cluster) {
 		for _, exit := range n.exits {
-			clients = append(clients, tcp(apiPort, exit))
+			clients = append(clients, tcp(sdk.APIPort, exit))
 		}
 	}
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
 		f.api = add(apiName(cluster), m.tags, clients)
-		clients = []rule{tcp(apiPort, f.api)}
+		clients = []rule{tcp(sdk.APIPort, f.api)}
 	}
 	etcd := rule{"tcp", 2379, 2380, self}
 	f.controlPlane = add(controlPlaneName(cluster), m.tags, slices.Concat(clients, insiders, []rule{etcd}))

@@ -31,7 +31,7 @@ var groupFields = fields[groupSpec]{
 	{name: "vpc"},
 	{name: "rules", compare: abi.CompareSharedSet, repair: repairRules},
 	{name: "egress", repair: func(w write[groupSpec]) error {
-		return unless(sendRules("AuthorizeSecurityGroupEgress", w.Actual.ID, allFrom(sdk.Known(anywhere))), "InvalidPermission.Duplicate")
+		return unless(sendRules("AuthorizeSecurityGroupEgress", w.Actual.ID, allFrom(sdk.Known(sdk.Everywhere))), "InvalidPermission.Duplicate")
 	}},
 	tagsField[groupSpec](retagEC2),
 }
@@ -43,7 +43,7 @@ var group = sdk.Kind[groupSpec, outputs]{
 	Observe: observer(groups, func(g groupFound) item[groupSpec] {
 		return found(g.ID, groupSpec{
 			tagged: tagsFound(g.Tags), Rules: rulesIn(g.ID, g.Ingress),
-			Egress: slices.Contains(rulesIn(g.ID, g.Egress), allFrom(sdk.Known(anywhere))),
+			Egress: slices.Contains(rulesIn(g.ID, g.Egress), allFrom(sdk.Known(sdk.Everywhere))),
 		})
 	}),
 	Create: func(w write[groupSpec]) (result, error) {

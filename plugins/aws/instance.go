@@ -112,7 +112,7 @@ var instance = sdk.Kind[instanceSpec, outputs]{
 	Create:  runInstance,
 	Update: func(w write[instanceSpec]) (result, error) {
 		done, err := instanceFields.update(w)
-		if changed(w.Changes, "running") {
+		if sdk.Changed(w.Changes, "running") {
 			done.Pending = coming + w.Actual.ID
 		}
 		return done, err

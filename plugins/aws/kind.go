@@ -1,7 +1,6 @@
 package main
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
@@ -87,7 +86,7 @@ func (fs fields[S]) describe() []abi.Field {
 
 func (fs fields[S]) update(w write[S]) (result, error) {
 	for _, f := range fs {
-		if f.repair != nil && changed(w.Changes, f.name) {
+		if f.repair != nil && sdk.Changed(w.Changes, f.name) {
 			if err := f.repair(w); err != nil {
 				return result{}, err
 			}
@@ -103,10 +102,6 @@ func (fs fields[S]) finish(w write[S], made outputs, names ...string) (result, e
 		w.Changes = append(w.Changes, abi.FieldChange{Field: name})
 	}
 	return fs.update(w)
-}
-
-func changed(changes []abi.FieldChange, name string) bool {
-	return slices.ContainsFunc(changes, func(change abi.FieldChange) bool { return change.Field == name })
 }
 
 // found starts an item.

@@ -73,7 +73,7 @@ func observeListener(cluster abi.Cluster, _ string) (p page[listenerSpec], _ err
 		arns[i] = l.ARN
 	}
 	tags, err := balancerTags(elb, arns...)
-	i := slices.IndexFunc(all, func(l listenerFound) bool { return l.Port == apiPort })
+	i := slices.IndexFunc(all, func(l listenerFound) bool { return l.Port == sdk.APIPort })
 	if i < 0 {
 		i = slices.IndexFunc(all, func(l listenerFound) bool { return isOurs(cluster, tags[l.ARN]) })
 	}

@@ -8,10 +8,7 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-const (
-	apiPort   = 6443
-	crossZone = "load_balancing.cross_zone.enabled"
-)
+const crossZone = "load_balancing.cross_zone.enabled"
 
 type balancerSpec struct {
 	tagged

@@ -59,7 +59,7 @@ func design(req abi.ModelRequest) (response abi.ModelResponse, err error) {
 	if err != nil {
 		return response, err
 	}
-	shared := surroundings{network: n, firewall: m.firewall(n, slices.ContainsFunc(req.Pools, isBastion)), profiles: m.profiles()}
+	shared := surroundings{network: n, firewall: m.firewall(n, sdk.HasBastion(req.Pools)), profiles: m.profiles()}
 	m.add(keyPair.Task(cluster.Name, m.tags))
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
 		shared.targetGroup = m.balancer(n, shared.firewall.api)
@@ -74,8 +74,6 @@ func design(req abi.ModelRequest) (response abi.ModelResponse, err error) {
 	response.Tasks, response.Pins = m.tasks, c.New
 	return response, nil
 }
-
-func isBastion(p abi.Pool) bool { return p.Role == abi.RoleBastion }
 
 func (m *modeller) network(c *chooser, pools []pool) (network, error) {
 	if m.cloud.VPC != "" {
@@ -122,7 +120,7 @@ func (m *modeller) balancer(n network, group ref) ref {
 	}
 	ready := health{Protocol: "HTTPS", Port: "traffic-port", Path: "/readyz", Seconds: 10, Timeout: 5, Healthy: 2, Unhealthy: 2}
 	targets := m.add(targetGroup.Task(name, targetGroupSpec{tagged: m.tags, VPC: n.vpc, Health: ready}))
-	m.add(listener.Task(name, listenerSpec{m.tags, m.add(balancer.Task(name, spec)), "TCP", apiPort, targets}))
+	m.add(listener.Task(name, listenerSpec{m.tags, m.add(balancer.Task(name, spec)), "TCP", sdk.APIPort, targets}))
 	return targets
 }
 

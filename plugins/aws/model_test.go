@@ -101,7 +101,7 @@ func TestEveryShapeIsWholeAndClosed(t *testing.T) {
 						t.Errorf("there is no task %s/%s", match[1], match[2])
 					}
 				}
-				for source, want := range map[string]int{anywhere: 0, "203.0.113.0/24": 1, "192.0.2.0/24": 1} {
+				for source, want := range map[string]int{sdk.Everywhere: 0, "203.0.113.0/24": 1, "192.0.2.0/24": 1} {
 					if got := strings.Count(text, source); got != want {
 						t.Errorf("%d rules admit %s, want %d", got, source, want)
 					}
@@ -117,7 +117,7 @@ func TestEveryShapeIsWholeAndClosed(t *testing.T) {
 				}
 				for _, template := range response.Templates {
 					public := template.Tasks[0].Spec["public"] != nil
-					if pool := req.Pools[template.Pool]; public != (!private || isBastion(pool)) {
+					if pool := req.Pools[template.Pool]; public != (!private || pool.Role == abi.RoleBastion) {
 						t.Errorf("%s has a public address: %t", pool.Name, public)
 					}
 				}

@@ -7,8 +7,6 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-const anywhere = "0.0.0.0/0"
-
 type routeTableSpec struct {
 	tagged
 	VPC ref `json:"vpc"`
@@ -36,7 +34,7 @@ var routeTables = listing[routeTableFound]{ec2, "DescribeRouteTables", "routeTab
 
 func (t routeTableFound) gateway() string {
 	for _, route := range t.Routes {
-		if route.To == anywhere && route.State != "blackhole" {
+		if route.To == sdk.Everywhere && route.State != "blackhole" {
 			return cmp.Or(route.NAT, route.Gateway)
 		}
 	}
@@ -62,7 +60,7 @@ var routeTableFields = fields[routeTableSpec]{
 		if strings.HasPrefix(via, "nat-") {
 			param = "NatGatewayId"
 		}
-		route := form{"RouteTableId": w.Actual.ID, "DestinationCidrBlock": anywhere, param: via}
+		route := form{"RouteTableId": w.Actual.ID, "DestinationCidrBlock": sdk.Everywhere, param: via}
 		if err := ec2.do("CreateRoute", route); codeOf(err) != "RouteAlreadyExists" {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 const ccmTagPrefix = "kubernetes.io/cluster/"
 
-var ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask}
+var ownLabels = sdk.OwnLabels()
 
 // uniqueName tells the cluster from its namesakes. The CCM knows it by this name.
 func uniqueName(cluster abi.Cluster) string { return cluster.Name + "-" + cluster.ID }

@@ -17,7 +17,7 @@ type targetSpec struct {
 }
 
 func (t targetSpec) form() form {
-	return form{"TargetGroupArn": t.Group.Get(), "Targets.member.1.Id": t.Instance.Get(), "Targets.member.1.Port": strconv.Itoa(apiPort)}
+	return form{"TargetGroupArn": t.Group.Get(), "Targets.member.1.Id": t.Instance.Get(), "Targets.member.1.Port": strconv.Itoa(sdk.APIPort)}
 }
 
 type targetFound struct {
@@ -52,7 +52,7 @@ func observeTargets(cluster abi.Cluster, _ string) (p page[targetSpec], _ error)
 	}
 	registered := map[string]bool{}
 	for _, t := range all {
-		if t.Port == apiPort && t.State != "draining" && t.State != "unhealthy.draining" {
+		if t.Port == sdk.APIPort && t.State != "draining" && t.State != "unhealthy.draining" {
 			registered[t.Instance] = true
 		}
 	}

@@ -74,7 +74,7 @@ var targetGroup = sdk.Kind[targetGroupSpec, outputs]{
 	Create: func(w write[targetGroupSpec]) (result, error) {
 		params := w.Spec.Health.form().pairs("Tags.member", allTags(w))
 		params["Name"], params["VpcId"] = balancerName(w.Cluster), w.Spec.VPC.Get()
-		params["TargetType"], params["Protocol"], params["Port"] = "instance", "TCP", strconv.Itoa(apiPort)
+		params["TargetType"], params["Protocol"], params["Port"] = "instance", "TCP", strconv.Itoa(sdk.APIPort)
 		arn, err := elb.text("CreateTargetGroup", params, "CreateTargetGroupResult/TargetGroups/member/TargetGroupArn")
 		if err != nil {
 			return result{}, err

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -49,18 +50,14 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	return p
 }
 
-func madeOf(text, allowed string) bool { return text != "" && strings.Trim(text, allowed) == "" }
-
-const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
-
 func isID(prefix, text string) bool {
 	hex, ok := strings.CutPrefix(text, prefix+"-")
-	return ok && madeOf(hex, digits+"abcdef")
+	return ok && kit.MadeOf(hex, kit.Digits+"abcdef")
 }
 
 func isRegion(text string) bool {
 	parts := strings.Split(text, "-")
-	return len(parts) == 3 && len(parts[0]) == 2 && madeOf(parts[0], letters) && madeOf(parts[1], letters) && madeOf(parts[2], digits)
+	return len(parts) == 3 && len(parts[0]) == 2 && kit.MadeOf(parts[0], kit.Lower) && kit.MadeOf(parts[1], kit.Lower) && kit.MadeOf(parts[2], kit.Digits)
 }
 
 func (p *problems) checkCloud(cloud config) {
@@ -84,7 +81,7 @@ func (p *problems) checkCloud(cloud config) {
 		p.add("cloud.image_owners", mendOwner, "with no owner, anyone's image would do")
 	}
 	for _, owner := range cloud.ImageOwners {
-		if (len(owner) != 12 || !madeOf(owner, digits)) && !slices.Contains([]string{"self", "amazon", "aws-marketplace"}, owner) {
+		if (len(owner) != 12 || !kit.MadeOf(owner, kit.Digits)) && !slices.Contains([]string{"self", "amazon", "aws-marketplace"}, owner) {
 			p.add("cloud.image_owners", mendOwner, "%q is not an owner", owner)
 		}
 	}
@@ -93,10 +90,7 @@ func (p *problems) checkCloud(cloud config) {
 func (p *problems) checkNetwork(req abi.ValidateRequest, cloud config) {
 	cluster := req.Cluster
 	if !cluster.Network.Private && admitsNodesByAddress(cluster) {
-		count := len(cluster.API.From)
-		for _, pool := range req.Pools {
-			count += pool.Count
-		}
+		count := len(cluster.API.From) + sdk.MachineCount(req.Pools)
 		if count > maxRules {
 			p.add("api.from", `set private = true in [network], or load_balancer = "internal"`,
 				"the load balancer needs a rule for each range and each public node, which makes %d, and it takes %d", count, maxRules)
@@ -115,7 +109,7 @@ func (p *problems) checkNetwork(req abi.ValidateRequest, cloud config) {
 }
 
 func nodeRange(cluster abi.Cluster) (netip.Prefix, *abi.Problem) {
-	whole, err := netip.ParsePrefix(strings.Join(cluster.Network.Nodes, ","))
+	whole, err := netip.ParsePrefix(sdk.NodeRange(cluster))
 	if err != nil || !whole.Addr().Is4() || whole.Bits() < widestRange || whole.Bits() > narrowestRange {
 		return whole, &abi.Problem{
 			Key: "network.nodes", Message: fmt.Sprintf("the VPC takes exactly one IPv4 range, of /%d to /%d", widestRange, narrowestRange),
@@ -140,7 +134,7 @@ func (p *problems) checkExisting(req abi.ValidateRequest, cloud config) {
 		p.add("cloud.subnets", "list one for each zone", "an existing VPC needs existing subnets for the nodes")
 	}
 	private := req.Cluster.Network.Private
-	needsPublic := req.Cluster.API.LoadBalancer == abi.LoadBalancerPublic || slices.ContainsFunc(req.Pools, isBastion)
+	needsPublic := req.Cluster.API.LoadBalancer == abi.LoadBalancerPublic || sdk.HasBastion(req.Pools)
 	switch has := len(cloud.PublicSubnets) > 0; {
 	case private && needsPublic && !has:
 		p.add("cloud.public_subnets", "list one for each zone", "a bastion or a public load balancer needs public subnets beside the nodes' private ones")
@@ -152,7 +146,7 @@ func (p *problems) checkExisting(req abi.ValidateRequest, cloud config) {
 func (p *problems) checkPool(pool abi.Pool, region string) {
 	table := pool.Table()
 	for _, zone := range pool.Zones {
-		if letter, ok := strings.CutPrefix(zone, region); isRegion(region) && (!ok || len(letter) != 1 || !madeOf(letter, letters)) {
+		if letter, ok := strings.CutPrefix(zone, region); isRegion(region) && (!ok || len(letter) != 1 || !kit.MadeOf(letter, kit.Lower)) {
 			p.add(table+".zones", fmt.Sprintf("write one like %q", region+"a"), "%q is not a zone of %s", zone, region)
 		}
 	}

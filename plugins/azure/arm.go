@@ -107,7 +107,7 @@ func (p provisioning) state() state { return p.State }
 
 // absent does not hold if it is the subscription that is not found, as it is from another tenant.
 func absent(err error) bool {
-	return sdk.Status(err) == statusNotFound && !strings.Contains(err.Error(), "(SubscriptionNotFound)")
+	return sdk.IsNotFound(err) && !strings.Contains(err.Error(), "(SubscriptionNotFound)")
 }
 
 // fetch returns nil if there is nothing at the URL.

@@ -41,7 +41,7 @@ type forwarding struct {
 	Probe        string `json:"probe"`
 }
 
-var apiProbe, apiRule = probe{"Https", apiPort, "/readyz"}, forwarding{"Tcp", apiPort, apiPort, apiPart, apiPart, apiPart}
+var apiProbe, apiRule = probe{"Https", sdk.APIPort, "/readyz"}, forwarding{"Tcp", sdk.APIPort, sdk.APIPort, apiPart, apiPart, apiPart}
 
 type balancerProperties struct {
 	provisioning

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
@@ -26,9 +25,9 @@ func (s site) providerID(machine string) string {
 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	machine := req.Machine
-	inner, outer, err := addresses(req.Resources, machine.Name, req.Cluster.Network.Private && machine.Role != abi.RoleBastion)
+	inner, outer, err := addresses(req.Resources, machine.Name, !sdk.IsPublic(req.Cluster, machine.Role))
 	return abi.BootstrapResponse{
-		SSH:        abi.SSH{Address: sdk.HostPort(outer, sshPort), User: sshUser},
+		SSH:        abi.SSH{Address: sdk.HostPort(outer, sdk.SSHPort), User: sshUser},
 		NodeName:   machine.Name,
 		NodeIP:     inner,
 		ProviderID: siteOf(req.Cluster).providerID(machine.Name),
@@ -39,12 +38,12 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	cluster := req.Cluster
 	if cluster.API.LoadBalancer == abi.LoadBalancerNone {
-		i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == virtualMachine.Name })
-		if i < 0 {
-			return abi.EndpointResponse{}, sdk.Fatal("apply again", "there is no control plane to take the API's address from")
+		first, err := sdk.FirstControlPlane(req, virtualMachine.Name)
+		if err != nil {
+			return abi.EndpointResponse{}, err
 		}
-		inner, outer, err := addresses(req.Resources, req.Resources[i].Name, cluster.Network.Private)
-		return abi.EndpointResponse{External: sdk.HostPort(outer, apiPort), Internal: sdk.HostPort(inner, apiPort), Private: cluster.Network.Private}, err
+		inner, outer, err := addresses(req.Resources, first, cluster.Network.Private)
+		return abi.EndpointResponse{External: sdk.HostPort(outer, sdk.APIPort), Internal: sdk.HostPort(inner, sdk.APIPort), Private: cluster.Network.Private}, err
 	}
 	private := cluster.API.LoadBalancer == abi.LoadBalancerInternal
 	inner, err := loadBalancer.Outputs(req.Resources, cluster.Name+internalSuffix)
@@ -52,5 +51,5 @@ func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	if !private {
 		outer, missing = apiIP.Outputs(req.Resources, cluster.Name+apiSuffix)
 	}
-	return abi.EndpointResponse{External: sdk.HostPort(outer.IP, apiPort), Internal: sdk.HostPort(inner.IP, apiPort), Private: private}, cmp.Or(err, missing)
+	return abi.EndpointResponse{External: sdk.HostPort(outer.IP, sdk.APIPort), Internal: sdk.HostPort(inner.IP, sdk.APIPort), Private: private}, cmp.Or(err, missing)
 }

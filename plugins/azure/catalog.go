@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,19 +45,6 @@ type size struct {
 	Zones       []string `json:"zones,omitempty"`
 }
 
-// pinned is [sdk.Pins.Choose] for more than a string.
-func pinned[T any](pins sdk.Pins, key string, choose func() (T, error)) (value T, err error) {
-	text, err := pins.Choose(key, func() (string, error) {
-		chosen, err := choose()
-		text, _ := json.Marshal(chosen) // it is plain data
-		return string(text), err
-	})
-	if err != nil {
-		return value, err
-	}
-	return value, json.Unmarshal([]byte(text), &value)
-}
-
 func (c *catalog) readOffers() (err error) {
 	if c.offers != nil {
 		return nil
@@ -72,7 +58,7 @@ func (c *catalog) readOffers() (err error) {
 
 // zones are all those of the region, which may have none.
 func (c *catalog) zones() ([]string, error) {
-	return pinned(c.pins, "zones", func() (zones []string, err error) {
+	return sdk.ChooseJSON(c.pins, "zones", func() (zones []string, err error) {
 		err = c.readOffers()
 		for _, o := range c.offers {
 			zones = append(zones, o.Zones...)
@@ -111,7 +97,7 @@ func (c *catalog) findSize(name string) (size, error) {
 // size has the wanted zones, if there are any.
 func (c *catalog) size(name string, zones []string) (size, error) {
 	key := "type/" + strings.ToLower(name)
-	found, err := pinned(c.pins, key, func() (size, error) { return c.findSize(name) })
+	found, err := sdk.ChooseJSON(c.pins, key, func() (size, error) { return c.findSize(name) })
 	for _, zone := range zones {
 		if err != nil || zone == "" || slices.Contains(found.Zones, zone) {
 			continue

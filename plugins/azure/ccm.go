@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -19,7 +20,7 @@ const (
 
 var ccmImage = sdk.Image{
 	Repository: "mcr.microsoft.com/oss/v2/kubernetes/azure-" + ccmProgram,
-	First:      33, Tags: []string{"v1.33.16", "v1.34.13", "v1.35.8", "v1.36.4"},
+	FirstMinor: 33, Tags: []string{"v1.33.16", "v1.34.13", "v1.35.8", "v1.36.4"},
 }
 
 // cloudConfig is what the CCM and the storage driver read. On a control plane they use its identity.
@@ -52,7 +53,7 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 	if err != nil {
 		return abi.CCMResponse{}, err
 	}
-	companions, err := encodeAll(nodeManagerObjects(strings.Replace(image, ccmProgram, nodeManager, 1))...)
+	companions := kit.Manifests(nodeManagerObjects(strings.Replace(image, ccmProgram, nodeManager, 1))...)
 	return abi.CCMResponse{
 		Name:  "azure-" + ccmProgram,
 		Image: image,
@@ -62,8 +63,8 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 		},
 		Files:      map[string]abi.Text{ccmConfig: settings},
 		Companions: companions,
-		Rules:      []abi.PolicyRule{{APIGroups: []string{"discovery.k8s.io"}, Resources: []string{"endpointslices"}, Verbs: []string{"get", "list", "watch"}}},
-	}, err
+		Rules:      kit.MayRead("discovery.k8s.io", "endpointslices"),
+	}, nil
 }
 
 // nodeManagerObjects run what initialises each node in the CCM's place. It asks only the node's metadata service.
@@ -95,14 +96,4 @@ func nodeManagerObjects(image string) []object {
 			}},
 		}},
 	}
-}
-
-func encodeAll(objects ...object) (encoded []json.RawMessage, err error) {
-	encoded = make([]json.RawMessage, len(objects))
-	for i, o := range objects {
-		if encoded[i], err = json.Marshal(o); err != nil {
-			return nil, err
-		}
-	}
-	return encoded, nil
 }

@@ -2,7 +2,9 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
+	"github.com/slipway/slipway/sdk/csi"
 )
 
 // addons offers the Azure Disk driver. It is given no credential: its controller runs
@@ -20,21 +22,13 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 		"controller": object{"runOnControlPlane": true, "replicas": 1}, // a second would need a second control plane, for its ports
 		"windows":    object{"enabled": false},
 	}
-	class := object{
-		"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
-		"metadata":    object{"name": "managed-csi", "annotations": object{"storageclass.kubernetes.io/is-default-class": "true"}},
-		"provisioner": "disk.csi.azure.com", "allowVolumeExpansion": true, "reclaimPolicy": "Delete", "volumeBindingMode": "WaitForFirstConsumer",
-		// Destroy knows a disk by these. The file's tags are not among them, since parameters can never change.
-		"parameters": object{"skuName": standardDisk, "tags": sdk.LabelCluster + "=" + s.Name + "," + sdk.LabelID + "=" + s.ID},
-	}
-	encoded, err := encodeAll(values, class)
-	if err != nil {
-		return abi.AddonsResponse{}, err
-	}
+	class := csi.DefaultClass("managed-csi", "disk.csi.azure.com")
+	// Destroy knows a disk by these. The file's tags are not among them, since parameters can never change.
+	class["parameters"] = object{"skuName": standardDisk, "tags": sdk.LabelCluster + "=" + s.Name + "," + sdk.LabelID + "=" + s.ID}
 	const name = "azuredisk-csi-driver"
 	return abi.AddonsResponse{
 		Secrets:   []abi.Secret{{Namespace: system, Name: "azure-cloud-provider", Data: map[string]abi.Text{"cloud-config": settings}}},
-		Charts:    []abi.Chart{{Name: name, Namespace: system, Chart: name, Repo: "https://kubernetes-sigs.github.io/" + name, Version: "1.34.4", Values: encoded[0]}},
-		Manifests: encoded[1:],
+		Charts:    []abi.Chart{{Name: name, Namespace: system, Chart: name, Repo: "https://kubernetes-sigs.github.io/" + name, Version: "1.34.4", Values: kit.JSON(values)}},
+		Manifests: kit.Manifests(class),
 	}, nil
 }

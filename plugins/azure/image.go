@@ -66,7 +66,7 @@ func (c *catalog) image(name string, on size) (image string, terms *plan, err er
 	}
 	name = cmp.Or(strings.TrimSuffix(name, ":latest"), defaultImage(on))
 	if image = name; strings.Count(name, ":") == 2 {
-		image, err = c.pins.Choose(abi.ImagePin+name, func() (string, error) {
+		image, err = c.pins.Choose(abi.ImagePinPrefix+name, func() (string, error) {
 			versions, err := fetch[[]head](virtualMachines.url(c.versionsOf(strings.Split(name, ":"))))
 			if versions == nil || len(*versions) == 0 {
 				return "", cmp.Or(err, sdk.Fatal(imageHelp, "%s has no image %s", c.Location, name))
@@ -77,7 +77,7 @@ func (c *catalog) image(name string, on size) (image string, terms *plan, err er
 			return "", nil, err
 		}
 	}
-	facts, err := pinned(c.pins, "image_facts/"+image, func() (imageFacts, error) {
+	facts, err := sdk.ChooseJSON(c.pins, "image_facts/"+image, func() (imageFacts, error) {
 		urn := strings.Split(image, ":")
 		found, err := fetch[resource[imageFacts]](virtualMachines.url(c.versionsOf(urn) + "/" + urn[3]))
 		if found == nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -42,7 +43,7 @@ type site struct {
 }
 
 func siteOf(cluster abi.Cluster) site {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
+	cloud := kit.Config[config](cluster.Cloud)
 	cloud.Subscription = strings.ToLower(cloud.Subscription)
 	return site{cluster, cloud}
 }
@@ -52,10 +53,7 @@ type poolConfig struct {
 	DiskType string `json:"disk_type"`
 }
 
-func poolConfigOf(pool abi.Pool) poolConfig {
-	own, _ := sdk.Decode[poolConfig](pool.Settings.Cloud) // the host has checked the types
-	return own
-}
+func poolConfigOf(pool abi.Pool) poolConfig { return kit.Config[poolConfig](pool.Settings.Cloud) }
 
 const (
 	credential = "azure"

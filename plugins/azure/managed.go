@@ -62,7 +62,7 @@ func (m managed[S, P]) kind(k sdk.Kind[S, outputs]) sdk.Kind[S, outputs] {
 	if m.steps == nil {
 		m.steps = []step[S, P]{retag[S, P](m.from)}
 	}
-	k.Fields = append(k.Fields, sdk.Updated(abi.CompareSharedSet, tagsField)...)
+	k.Fields = append(k.Fields, sdk.SharedSetField(tagsField))
 	inNetwork := strings.HasPrefix(m.from.name, "Microsoft.Network/")
 	if inNetwork {
 		// First, since the tags of a resource that has failed cannot be patched.

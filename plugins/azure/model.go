@@ -186,7 +186,7 @@ func (b *builder) addPool(index int, pool abi.Pool, security link) error {
 	for _, machine.Zone = range chosen.size.Zones {
 		var tasks []abi.Task
 		// An address of its own is also a machine's way out.
-		if pool.Role == abi.RoleBastion || !b.Network.Private {
+		if sdk.IsPublic(b.Cluster, pool.Role) {
 			tasks = append(tasks, after(machineIP.Task(ipSuffix, addressSpec{b.common, strings.Fields(machine.Zone)}), b.inGroup))
 			nic.PublicIP = idOf(machineIP.Own(ipSuffix))
 		}

@@ -53,7 +53,7 @@ var networkInterface = managed[interfaceSpec, interfaceProperties]{
 	},
 }.kind(sdk.Kind[interfaceSpec, outputs]{
 	Name: "network_interface", Uses: []string{network.Name, securityGroup.Name, machineIP.Name, loadBalancer.Name, serviceBalancer.Name},
-	Fields: slices.Concat(createOnly("subnet", "accelerated"), updated("securityGroup", "publicIP"), sdk.Updated(abi.CompareSharedSet, "loadBalancers")),
+	Fields: slices.Concat(createOnly("subnet", "accelerated"), updated("securityGroup", "publicIP"), []abi.Field{sdk.SharedSetField("loadBalancers")}),
 })
 
 func viewInterface(s site, r resource[interfaceProperties], c common) (interfaceSpec, outputs) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -31,16 +32,9 @@ type token struct {
 	Failure *abi.Error `json:"failure,omitempty"`
 }
 
-func (t token) String() string {
-	text, _ := json.Marshal(t) // it has only strings and numbers
-	return string(text)
-}
+func (t token) String() string { return string(kit.JSON(t)) }
 
-// parseToken gives the zero token for a write that has only just begun.
-func parseToken(text string) (t token) {
-	_ = json.Unmarshal([]byte(text), &t) // any other text is one of String's
-	return t
-}
+func parseToken(text string) token { return kit.Token[token](text) }
 
 // request is a write.
 type request struct {

@@ -141,11 +141,11 @@ func TestRulesDecide(t *testing.T) {
 		port    int
 		want    []string
 	}{
-		{abi.RoleWorker, false, sshPort, []string{node, office}},
-		{abi.RoleWorker, false, apiPort, []string{node, office}},
+		{abi.RoleWorker, false, sdk.SSHPort, []string{node, office}},
+		{abi.RoleWorker, false, sdk.APIPort, []string{node, office}},
 		{abi.RoleWorker, false, 443, []string{node, peer}},
-		{abi.RoleWorker, true, sshPort, []string{node}},
-		{abi.RoleBastion, true, sshPort, []string{office}},
+		{abi.RoleWorker, true, sdk.SSHPort, []string{node}},
+		{abi.RoleBastion, true, sdk.SSHPort, []string{office}},
 	} {
 		got := slices.DeleteFunc([]string{node, peer, office, stranger}, func(from string) bool { return !admits(c.role, c.bastion, from, c.port) })
 		if !slices.Equal(got, c.want) {

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	sshPort, apiPort = 22, 6443
-
 	// rulePrefix starts the names of Slipway's rules. It leaves all others alone.
 	rulePrefix = "slipway-"
 	// The CCM's rules start at 500, and those below 200 are left for the user's.
@@ -79,7 +77,7 @@ var securityGroup = managed[securitySpec, securityProperties]{
 		return err
 	},
 }.kind(sdk.Kind[securitySpec, outputs]{
-	Name: "security_group", Uses: containers, Fields: sdk.Updated(abi.CompareSet, "rules"),
+	Name: "security_group", Uses: containers, Fields: []abi.Field{sdk.SetField("rules")},
 })
 
 func (r rule) properties() object {
@@ -146,23 +144,23 @@ func rulesFor(cluster abi.Cluster, role abi.Role, hasBastion bool) (rules []rule
 		return sdk.Opening{Protocol: "tcp", Port: strconv.Itoa(port), From: from}
 	}
 	// Azure's own rules let the neighbours in on every port, whatever ssh_from and api.from say.
-	add("Deny", tcp(sshPort, neighbours))
+	add("Deny", tcp(sdk.SSHPort, neighbours))
 	if role == abi.RoleBastion || !hasBastion {
-		add("Allow", sdk.OpenTCP(sshPort, cluster.Network.SSHFrom)...)
+		add("Allow", sdk.OpenTCP(sdk.SSHPort, cluster.Network.SSHFrom)...)
 	}
 	if role == abi.RoleBastion {
 		return rules
 	}
 	add("Allow", sdk.Opening{From: nodes})
 	if cluster.API.LoadBalancer == abi.LoadBalancerInternal && len(cluster.API.From) == 0 {
-		add("Allow", tcp(apiPort, neighbours))
+		add("Allow", tcp(sdk.APIPort, neighbours))
 	} else {
 		// A load balancer keeps the client's address.
-		add("Allow", sdk.OpenTCP(apiPort, cluster.API.From)...)
-		add("Deny", tcp(apiPort, neighbours))
+		add("Allow", sdk.OpenTCP(sdk.APIPort, cluster.API.From)...)
+		add("Deny", tcp(sdk.APIPort, neighbours))
 	}
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
-		add("Allow", tcp(apiPort, "AzureLoadBalancer"))
+		add("Allow", tcp(sdk.APIPort, "AzureLoadBalancer"))
 	}
 	add("Allow", sdk.Openings(cluster.Network.Allow)...)
 	return rules

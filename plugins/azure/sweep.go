@@ -58,13 +58,8 @@ func swept(name string, from collection, uses []string, classOf func(site, resou
 			s := siteOf(cluster)
 			found, next, err := m.page(s, cursor)
 			for _, r := range found {
-				item := sdk.Item[none, outputs]{Owner: sdk.Owner{Name: r.Name}, ID: s.dir(from) + "/" + r.Name}
-				var sure bool
-				if item.Class, sure = classOf(s, r); sure {
-					item.ClusterID = s.ID
-				}
-				if item.Class != "" {
-					p.Items = append(p.Items, item)
+				if class, sure := classOf(s, r); class != "" {
+					p.Items = append(p.Items, sdk.Item[none, outputs]{Owner: sdk.SweptOwner(cluster, r.Name, class, sure), ID: s.dir(from) + "/" + r.Name})
 				}
 			}
 			p.Next = next

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -21,13 +22,9 @@ const (
 	keptAddresses = 6
 )
 
-const (
-	digits       = "0123456789"
-	lowerCase    = "abcdefghijklmnopqrstuvwxyz"
-	nameAlphabet = digits + lowerCase + "-_."
-)
+const nameAlphabet = kit.Digits + kit.Lower + "-_."
 
-var ownTags = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask}
+var ownTags = sdk.OwnLabels()
 
 // reservedRanges can be no part of a virtual network.
 var reservedRanges = []string{"127.0.0.0/8", "168.63.129.16/32", "169.254.0.0/16", "224.0.0.0/4", "255.255.255.255/32"}
@@ -35,9 +32,7 @@ var reservedRanges = []string{"127.0.0.0/8", "168.63.129.16/32", "169.254.0.0/16
 type problems struct{ sdk.Problems }
 
 // consistsOf ignores case.
-func consistsOf(text, alphabet string) bool {
-	return text != "" && strings.Trim(strings.ToLower(text), alphabet) == ""
-}
+func consistsOf(text, alphabet string) bool { return kit.MadeOf(strings.ToLower(text), alphabet) }
 
 func isName(text string) bool {
 	return consistsOf(text, nameAlphabet+"()") && !strings.HasSuffix(text, ".")
@@ -45,7 +40,7 @@ func isName(text string) bool {
 
 func isGUID(text string) bool {
 	return slices.EqualFunc(strings.Split(text, "-"), []int{8, 4, 4, 4, 12}, func(part string, length int) bool {
-		return len(part) == length && consistsOf(part, digits+"abcdef")
+		return len(part) == length && consistsOf(part, kit.Digits+"abcdef")
 	})
 }
 
@@ -71,7 +66,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 func (p *problems) checkCloud(s site) {
 	p.AddIf(s.Subscription != "" && !isGUID(s.Subscription), "cloud.subscription", fmt.Sprintf("%q is not a subscription's ID", s.Subscription),
 		"give the ID that `az account show --query id` prints, and not the name")
-	p.AddIf(strings.Trim(s.Location, lowerCase+digits) != "", "cloud.location", fmt.Sprintf("%q is not a region's name", s.Location),
+	p.AddIf(strings.Trim(s.Location, kit.Lower+kit.Digits) != "", "cloud.location", fmt.Sprintf("%q is not a region's name", s.Location),
 		`write it like "westeurope", in lower case and without spaces`)
 	p.AddIf(s.ResourceGroup != "" && (!isName(s.ResourceGroup) || len(s.ResourceGroup) > maxGroupName), "cloud.resource_group",
 		fmt.Sprintf("%q is not a resource group's name", s.ResourceGroup), `give the name alone, of at most 90 ASCII letters, digits and "-_.()"`)
@@ -123,12 +118,7 @@ func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
 	const mostRules = lastPriority - firstPriority + 1
 	p.AddIf(len(rules) > mostRules, most, fmt.Sprintf("the security group would need %d rules, one for each port and range, and has room for %d", len(rules), mostRules),
 		"use fewer and wider ranges")
-	machines := 0
-	for _, pool := range pools {
-		machines += pool.Count
-	}
-	room := max(0, 1<<(32-nodes.Bits())-keptAddresses)
-	p.AddIf(room < machines, key, fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger range, or fewer machines")
+	p.CheckRoom(nodes, keptAddresses, pools)
 	for _, reserved := range reservedRanges {
 		p.AddIf(nodes.Overlaps(netip.MustParsePrefix(reserved)), key, fmt.Sprintf("%s overlaps %s, which Azure reserves", nodes, reserved), "use another range")
 	}
@@ -146,6 +136,6 @@ func (p *problems) checkPool(pool abi.Pool) {
 	p.AddIf(s.DiskGB != 0 && (s.DiskGB < leastDiskGB || s.DiskGB > mostDiskGB), table+".disk_gb",
 		fmt.Sprintf("an OS disk has from %d to %d GB", leastDiskGB, mostDiskGB), "choose a size in between")
 	for _, zone := range pool.Zones {
-		p.AddIf(len(zone) != 1 || !consistsOf(zone, digits[1:]), table+".zones", fmt.Sprintf("%q is not a zone", zone), `give its number alone, such as "2"`)
+		p.AddIf(len(zone) != 1 || !consistsOf(zone, kit.Digits[1:]), table+".zones", fmt.Sprintf("%q is not a zone", zone), `give its number alone, such as "2"`)
 	}
 }

@@ -2,13 +2,10 @@ package main
 
 import (
 	"errors"
-	"net"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
-
-const apiPort = "6443"
 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	if req.Host == nil {
@@ -25,10 +22,10 @@ func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	case api.Address != "":
 		response.External, response.Internal = api.Address, api.Address
 	case api.Name != "":
-		response.External = net.JoinHostPort(api.Name, apiPort)
+		response.External = sdk.HostPort(api.Name, sdk.APIPort)
 		response.Internal = response.External
 	case len(req.Hosts) == 1:
-		response.External, response.Internal = net.JoinHostPort(req.Hosts[0].Address, apiPort), net.JoinHostPort(req.Hosts[0].IP, apiPort)
+		response.External, response.Internal = sdk.HostPort(req.Hosts[0].Address, sdk.APIPort), sdk.HostPort(req.Hosts[0].IP, sdk.APIPort)
 	default:
 		return response, errors.New("the control plane has no one address; set api.address")
 	}

@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
 )
 
 func validate(req abi.ValidateRequest) (problems []abi.Problem) {
@@ -12,7 +14,7 @@ func validate(req abi.ValidateRequest) (problems []abi.Problem) {
 			problems = append(problems, abi.Problem{
 				Key:     "api.address",
 				Message: fmt.Sprintf("%d control planes need one address for the API server, and Slipway makes no load balancer here", len(pool.Hosts)),
-				Mend:    "give that of your own load balancer or virtual IP address, which leads to port " + apiPort + " of each; or give a free one, and set api.kube_vip = true",
+				Mend:    "give that of your own load balancer or virtual IP address, which leads to port " + strconv.Itoa(sdk.APIPort) + " of each; or give a free one, and set api.kube_vip = true",
 			})
 		}
 	}

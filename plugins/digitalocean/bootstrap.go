@@ -1,14 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
-
-const sshPort = 22
 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	name := req.Machine.Name
@@ -16,7 +11,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	if err != nil {
 		return abi.BootstrapResponse{}, err
 	}
-	address, err := out.address("the droplet "+name, req.Cluster.Network.Private && req.Machine.Role != abi.RoleBastion, sshPort)
+	address, err := out.address("the droplet "+name, !sdk.IsPublic(req.Cluster, req.Machine.Role), sdk.SSHPort)
 	return abi.BootstrapResponse{
 		SSH: abi.SSH{Address: address, User: "root"}, NodeName: name, NodeIP: out.Private, ProviderID: "digitalocean://" + out.ID,
 		// A VPC drops what does not bear a droplet's own address.
@@ -30,17 +25,19 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
 		e.Private = cluster.API.LoadBalancer == abi.LoadBalancerInternal
 		out, err = loadBalancer.Outputs(req.Resources, cluster.Name+balancerSuffix)
-	} else if i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == droplet.Name }); i >= 0 {
-		e.Private, what = cluster.Network.Private, "the droplet "+req.Resources[i].Name
-		out, err = droplet.Outputs(req.Resources, req.Resources[i].Name)
 	} else {
-		err = fmt.Errorf("the cluster %s has neither a load balancer nor a control plane", cluster.Name)
+		var first string
+		if first, err = sdk.FirstControlPlane(req, droplet.Name); err != nil {
+			return e, err
+		}
+		e.Private, what = cluster.Network.Private, "the droplet "+first
+		out, err = droplet.Outputs(req.Resources, first)
 	}
 	if err == nil {
-		e.External, err = out.address(what, e.Private, apiPort)
+		e.External, err = out.address(what, e.Private, sdk.APIPort)
 	}
 	if err == nil {
-		e.Internal, err = out.address(what, true, apiPort)
+		e.Internal, err = out.address(what, true, sdk.APIPort)
 	}
 	return e, err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -71,14 +72,7 @@ func (c collection[T]) all(filter url.Values) ([]T, error) {
 
 // find returns nil if nothing has the ID.
 func (c collection[T]) find(i id) (*T, error) {
-	found, _, err := sdk.List[T](api, c.at(i), c.word, nextPage)
-	switch {
-	case sdk.Status(err) == statusNotFound:
-		return nil, nil
-	case len(found) == 0:
-		return nil, cmp.Or(err, fmt.Errorf("the reply to GET %s has no %s", c.at(i), c.word))
-	}
-	return &found[0], nil
+	return sdk.Find[T](api, c.at(i), c.word)
 }
 
 // get is find for what must be there.
@@ -91,7 +85,7 @@ func (c collection[T]) get(i id) (none T, err error) {
 }
 
 func (c collection[T]) gone(i id) error {
-	return sdk.Fatal("run the command again", "the %s with the ID %s is gone", c.word, i)
+	return kit.Gone(c.word, string(i))
 }
 
 // send makes a request whose reply holds a resource.
@@ -110,10 +104,7 @@ func (c collection[T]) create(body any) (T, error) { return c.send("POST", c.pat
 
 // remove succeeds if the resource is gone already.
 func (c collection[T]) remove(i string) error {
-	if err := api.JSON("DELETE", c.at(id(i)), nil, nil); sdk.Status(err) != statusNotFound {
-		return err
-	}
-	return nil
+	return sdk.IgnoreNotFound(api.JSON("DELETE", c.at(id(i)), nil, nil))
 }
 
 // outputs are those of every kind.

@@ -76,7 +76,7 @@ var droplet = sdk.Kind[dropletSpec, outputs]{
 		abi.Field{Name: "type", Change: abi.ChangeReplace},
 		abi.Field{Name: "vpc", Change: abi.ChangeReplace},
 		abi.Field{Name: "running", Change: abi.ChangeUpdate},
-		abi.Field{Name: "tags", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
+		sdk.SharedSetField("tags"),
 	),
 	Observe: observeDroplets,
 	Create:  createDroplet,

@@ -14,7 +14,6 @@ const tokenHelp = "run `doctl auth init`, or make a token in DigitalOcean's cont
 const (
 	statusUnauthorized = 401
 	statusForbidden    = 403
-	statusNotFound     = 404
 	statusConflict     = 409
 )
 

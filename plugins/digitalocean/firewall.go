@@ -31,12 +31,9 @@ var ownFirewalls = named[apiFirewall, firewallSpec]{
 }
 
 var firewall = sdk.Kind[firewallSpec, outputs]{
-	Name: "firewall",
-	Uses: []string{tag.Name},
-	Fields: []abi.Field{
-		{Name: "applies_to", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
-		{Name: "rules", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
-	},
+	Name:    "firewall",
+	Uses:    []string{tag.Name},
+	Fields:  []abi.Field{sdk.SharedSetField("applies_to"), sdk.SharedSetField("rules")},
 	Observe: ownFirewalls.observe,
 	Create: func(w sdk.Write[firewallSpec, outputs]) (result, error) {
 		return ownFirewalls.create(w, apiFirewall{}.request(w.Spec, nil))
@@ -55,7 +52,7 @@ var firewall = sdk.Kind[firewallSpec, outputs]{
 // request is the whole firewall, with all that others have put in it.
 func (f apiFirewall) request(want firewallSpec, unwanted []opening) object {
 	rules := f.merged(want.Rules, unwanted)
-	appliesTo, _ := sdk.Merge(nil, "", f.Tags, want.Tags)
+	appliesTo, _ := sdk.MergeSet(nil, "", f.Tags, want.Tags)
 	return object{
 		"name": f.Name, "droplet_ids": f.Droplets, "tags": appliesTo,
 		"inbound_rules": forRequest(rules.In), "outbound_rules": forRequest(rules.Out),
@@ -111,7 +108,7 @@ func openingsFor(cluster abi.Cluster, role abi.Role, hasBastion bool) (openings 
 		}
 	}
 	if role == abi.RoleBastion || !hasBastion {
-		open(sdk.OpenTCP(sshPort, cluster.Network.SSHFrom))
+		open(sdk.OpenTCP(sdk.SSHPort, cluster.Network.SSHFrom))
 	}
 	if role == abi.RoleBastion {
 		return openings
@@ -120,9 +117,9 @@ func openingsFor(cluster abi.Cluster, role abi.Role, hasBastion bool) (openings 
 	openToVPC("udp", nodePorts)
 	openToVPC("tcp", proxyHealthPort)
 	if role == abi.RoleControlPlane && cluster.API.LoadBalancer == abi.LoadBalancerNone {
-		open(sdk.OpenTCP(apiPort, cluster.API.From))
+		open(sdk.OpenTCP(sdk.APIPort, cluster.API.From))
 	} else if role == abi.RoleControlPlane {
-		openToVPC("tcp", strconv.Itoa(apiPort))
+		openToVPC("tcp", strconv.Itoa(sdk.APIPort))
 	}
 	open(sdk.Openings(cluster.Network.Allow))
 	return openings

@@ -14,7 +14,6 @@ import (
 var balancers = collection[apiBalancer]{"/v2/load_balancers", "load_balancer"}
 
 const (
-	apiPort        = 6443
 	balancerSuffix = "-api"
 )
 
@@ -42,7 +41,7 @@ type forwarding struct {
 	Passthrough    bool   `json:"tls_passthrough,omitempty"`
 }
 
-func (f forwarding) isForAPI() bool { return f.EntryPort == apiPort }
+func (f forwarding) isForAPI() bool { return f.EntryPort == sdk.APIPort }
 
 type healthCheck struct {
 	Protocol  string `json:"protocol"`
@@ -61,9 +60,9 @@ type balancerRules struct {
 }
 
 var (
-	apiForwarding = forwarding{EntryProtocol: "tcp", EntryPort: apiPort, TargetProtocol: "tcp", TargetPort: apiPort}
+	apiForwarding = forwarding{EntryProtocol: "tcp", EntryPort: sdk.APIPort, TargetProtocol: "tcp", TargetPort: sdk.APIPort}
 	// An API server accepts connections well before it can answer, and after it has lost its etcd.
-	apiHealthCheck = healthCheck{Protocol: "https", Port: apiPort, Path: "/readyz", Interval: 5, Timeout: 3, Healthy: 2, Unhealthy: 2}
+	apiHealthCheck = healthCheck{Protocol: "https", Port: sdk.APIPort, Path: "/readyz", Interval: 5, Timeout: 3, Healthy: 2, Unhealthy: 2}
 )
 
 type balancerSpec struct {
@@ -93,7 +92,7 @@ var loadBalancer = sdk.Kind[balancerSpec, outputs]{
 		abi.Field{Name: "forwarding", Change: abi.ChangeUpdate},
 		abi.Field{Name: "health_check", Change: abi.ChangeUpdate},
 		abi.Field{Name: "proxy_protocol", Change: abi.ChangeUpdate},
-		abi.Field{Name: "from", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
+		sdk.SharedSetField("from"),
 	),
 	Observe: ownBalancers.observe,
 	Create:  createBalancer,

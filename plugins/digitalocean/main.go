@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -30,10 +31,7 @@ type config struct {
 	BalancerNodes int    `json:"load_balancer_nodes"`
 }
 
-func configOf(cluster abi.Cluster) config {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
-	return cloud
-}
+func configOf(cluster abi.Cluster) config { return kit.Config[config](cluster.Cloud) }
 
 const credential = "token"
 

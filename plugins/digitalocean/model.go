@@ -145,7 +145,7 @@ func (b *builder) addPool(index int, pool abi.Pool) error {
 	}
 	spec := dropletSpec{
 		Size: settings.Type, Image: settings.Image, Region: b.region, Running: true, Tags: append(folded(usersTags(cluster)), role),
-		VPC: idOf(vpc.Ref(cluster.Name)), SSHKey: idOf(sshKey.Ref(cluster.Name)), Public: pool.Role == abi.RoleBastion || !cluster.Network.Private,
+		VPC: idOf(vpc.Ref(cluster.Name)), SSHKey: idOf(sshKey.Ref(cluster.Name)), Public: sdk.IsPublic(cluster, pool.Role),
 	}
 	task := droplet.Task("", spec)
 	// So a droplet is never without its firewall, nor starts with no way out.

@@ -15,13 +15,8 @@ import (
 
 type sweptPage = sdk.Page[nothing, outputs]
 
-// swept has the cluster's ID only if it is surely the cluster's.
 func swept(cluster abi.Cluster, h head, class abi.Class, sure bool) sdk.Item[nothing, outputs] {
-	item := sdk.Item[nothing, outputs]{Owner: sdk.Owner{Name: h.Name, Class: class}, ID: string(h.ID)}
-	if sure {
-		item.ClusterID = cluster.ID
-	}
-	return item
+	return sdk.Item[nothing, outputs]{Owner: sdk.SweptOwner(cluster, h.Name, class, sure), ID: string(h.ID)}
 }
 
 // serviceBalancer is what the CCM makes for a Service. It goes before the

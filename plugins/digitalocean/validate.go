@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -24,9 +25,8 @@ type problems struct{ sdk.Problems }
 
 func validate(req abi.ValidateRequest) []abi.Problem {
 	var p problems
-	cluster, nodes, machines := req.Cluster, configOf(req.Cluster).BalancerNodes, 0
+	cluster, nodes := req.Cluster, configOf(req.Cluster).BalancerNodes
 	for _, pool := range req.Pools {
-		machines += pool.Count
 		p.AddIf(strings.HasPrefix(pool.Settings.Type, "gpu-"), pool.Table()+".type",
 			"DigitalOcean lists GPU droplets apart, and not by tag, so Slipway could lose sight of them", "choose a type with no GPU")
 		p.AddIf(strings.ContainsAny(pool.Settings.Image, `/\%`) || pool.Settings.Image != "" && strings.Trim(pool.Settings.Image, ".") == "",
@@ -35,7 +35,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	p.AddIf(nodes < 1 || nodes > maxBalancerNodes, "cloud.load_balancer_nodes", fmt.Sprintf("a load balancer has from 1 to %d nodes", maxBalancerNodes), "use 1, or 2 for one that outlives a failure")
 	p.AddIf(nodes > 1 && cluster.API.LoadBalancer == abi.LoadBalancerNone, "cloud.load_balancer_nodes", "the cluster has no load balancer", "remove this key")
 	p.checkTags(cluster.Tags)
-	p.checkRange(cluster, machines)
+	p.checkRange(cluster, sdk.MachineCount(req.Pools))
 	p.checkAccess(cluster, sdk.HasBastion(req.Pools))
 	return p.Problems
 }
@@ -45,9 +45,8 @@ func (p *problems) checkTags(tags map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		at, name := "tags."+key, joinTag(key, tags[key])
 		lower := strings.ToLower(name)
-		p.AddIf(name == "" || len(name) > maxTagLength || strings.ContainsFunc(name, func(r rune) bool {
-			return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_:", r)
-		}), at, fmt.Sprintf("DigitalOcean does not take %q as a tag", name), `use at most 255 letters, digits, "-", "_" and ":"`)
+		p.AddIf(len(name) > maxTagLength || !kit.MadeOf(name, kit.Alphanumeric+"-_:"), at,
+			fmt.Sprintf("DigitalOcean does not take %q as a tag", name), `use at most 255 letters, digits, "-", "_" and ":"`)
 		p.AddIf(strings.HasPrefix(lower, tagMark) || strings.HasPrefix(lower, "k8s:"), at, "Slipway and DigitalOcean know their clusters by tags that start like this", "give the tag another name")
 		p.AddIf(seen[lower], at, fmt.Sprintf("to DigitalOcean, %q is the same as another of these tags", name), "remove one of them")
 		seen[lower] = true

@@ -57,7 +57,7 @@ type accountWrite = sdk.Write[accountSpec, outputs]
 
 var serviceAccount = sdk.Kind[accountSpec, outputs]{
 	Name: "service_account", Uses: []string{customRole.Name},
-	Fields:  slices.Concat(sdk.Updated(abi.CompareValue, "disabled"), sdk.Updated(abi.CompareSharedSet, "roles", "ownRoles")),
+	Fields:  append(sdk.Fields(abi.ChangeUpdate, "disabled"), sdk.SharedSetField("roles"), sdk.SharedSetField("ownRoles")),
 	Observe: observeAccounts,
 	Create:  createAccount,
 	Update:  updateAccount,
@@ -66,7 +66,7 @@ var serviceAccount = sdk.Kind[accountSpec, outputs]{
 		if err := projectOf(w.Cluster).edit(asMember(w.Cluster), nil, slices.Concat(ccmRoles, csiRoles(w.Cluster))); err != nil {
 			return "", err
 		}
-		if err := iam.JSON("DELETE", accountOf(w.Cluster).path, nil, nil); sdk.Status(err) != statusNotFound {
+		if err := iam.JSON("DELETE", accountOf(w.Cluster).path, nil, nil); !sdk.IsNotFound(err) {
 			return "", err
 		}
 		return "", nil
@@ -85,7 +85,7 @@ func observeAccounts(cluster abi.Cluster, cursor string) (p sdk.Page[accountSpec
 		spec := accountSpec{Disabled: account.Disabled}
 		if owner.Class == abi.ClassManaged {
 			onItself, err := accountOf(cluster).policy()
-			if sdk.Status(err) == statusNotFound {
+			if sdk.IsNotFound(err) {
 				continue // the list lags behind its deletion
 			} else if err != nil {
 				return p, err
@@ -123,7 +123,7 @@ func updateAccount(w accountWrite) (_ result, err error) {
 		if err == nil {
 			err = on.edit(asMember(w.Cluster), wanted, unwanted)
 		}
-		if sdk.Status(err) == statusNotFound && on.api.Endpoint == iam.Endpoint {
+		if sdk.IsNotFound(err) && on.api.Endpoint == iam.Endpoint {
 			return sdk.Retry("%v", err)
 		}
 		return retryIfNew(w.Cluster, err)

@@ -47,7 +47,7 @@ type healthCheckSpec struct {
 }
 
 var healthCheck = managed[healthCheckSpec]{from: healthChecks}.kind(sdk.Kind[healthCheckSpec, outputs]{
-	Name: "health_check", Fields: slices.Concat(createOnly("type"), sdk.Updated(abi.CompareValue, "httpsHealthCheck")),
+	Name: "health_check", Fields: slices.Concat(createOnly("type"), sdk.Fields(abi.ChangeUpdate, "httpsHealthCheck")),
 })
 
 type endpointGroupSpec struct {
@@ -78,7 +78,7 @@ type backend struct {
 
 var backendService = managed[backendServiceSpec]{from: backendServices}.kind(sdk.Kind[backendServiceSpec, outputs]{
 	Name: "backend_service", Uses: []string{healthCheck.Name, endpointGroup.Name},
-	Fields: slices.Concat(createOnly("loadBalancingScheme", "protocol", "network"), sdk.Updated(abi.CompareSet, "healthChecks", "backends")),
+	Fields: append(createOnly("loadBalancingScheme", "protocol", "network"), sdk.SetField("healthChecks"), sdk.SetField("backends")),
 })
 
 type forwardingRuleSpec struct {
@@ -107,7 +107,7 @@ func balancerName(cluster abi.Cluster, scheme string) string {
 func (b *builder) addBalancers(zones []string) {
 	cluster, tags := b.cluster, labelled{b.cluster.Tags}
 	ready := healthCheckSpec{Type: "HTTPS"}
-	ready.HTTPS.Port, ready.HTTPS.Path = apiPort, "/readyz"
+	ready.HTTPS.Port, ready.HTTPS.Path = sdk.APIPort, "/readyz"
 	check := b.add(healthCheck.Task(cluster.Name+"-api", ready))
 	var backends []backend
 	for _, zone := range zones {
@@ -118,7 +118,7 @@ func (b *builder) addBalancers(zones []string) {
 		b.add(address.Task(name, addressSpec{tags, scheme, subnetwork}))
 		service := b.add(backendService.Task(name, backendServiceSpec{scheme, "TCP", network, []link{check}, backends}))
 		ip := sdk.Output[string](address.Ref(name), "ip")
-		b.add(forwardingRule.Task(name, forwardingRuleSpec{tags, scheme, ip, "TCP", []string{strconv.Itoa(apiPort)}, service, subnetwork}))
+		b.add(forwardingRule.Task(name, forwardingRuleSpec{tags, scheme, ip, "TCP", []string{strconv.Itoa(sdk.APIPort)}, service, subnetwork}))
 	}
 	add(internal, b.network, b.subnetwork)
 	if cluster.API.LoadBalancer != abi.LoadBalancerInternal {

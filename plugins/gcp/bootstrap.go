@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
@@ -25,7 +24,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	if err != nil {
 		return abi.BootstrapResponse{}, err
 	}
-	at, err := out.reach(machine.Name, req.Cluster.Network.Private && machine.Role != abi.RoleBastion, sshPort)
+	at, err := out.reach(machine.Name, !sdk.IsPublic(req.Cluster, machine.Role), sdk.SSHPort)
 	return abi.BootstrapResponse{
 		SSH:        abi.SSH{Address: at, User: sshUser},
 		NodeName:   machine.Name,
@@ -43,17 +42,16 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 		if e.Private = cluster.API.LoadBalancer == abi.LoadBalancerInternal; !e.Private {
 			outer, missing = address.Outputs(req.Resources, balancerName(cluster, external))
 		}
-		e.External, e.Internal = sdk.HostPort(outer.IP, apiPort), sdk.HostPort(inner.IP, apiPort)
+		e.External, e.Internal = sdk.HostPort(outer.IP, sdk.APIPort), sdk.HostPort(inner.IP, sdk.APIPort)
 		return e, cmp.Or(err, missing)
 	}
-	i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == instance.Name })
-	if i < 0 {
-		return e, sdk.Fatal("apply again", "there is no control plane to take the API's address from")
+	first, err := sdk.FirstControlPlane(req, instance.Name)
+	if err != nil {
+		return e, err
 	}
-	name := req.Resources[i].Name
-	out, err := instance.Outputs(req.Resources, name)
-	if e.Private, e.Internal = cluster.Network.Private, sdk.HostPort(out.IP, apiPort); err == nil {
-		e.External, err = out.reach(name, e.Private, apiPort)
+	out, err := instance.Outputs(req.Resources, first)
+	if e.Private, e.Internal = cluster.Network.Private, sdk.HostPort(out.IP, sdk.APIPort); err == nil {
+		e.External, err = out.reach(first, e.Private, sdk.APIPort)
 	}
 	return e, err
 }

@@ -114,7 +114,7 @@ func (c catalog) image(name, architecture string) (image string, leastGB int, er
 	}
 	facts := func(image string) string { return "image_facts/" + image }
 	if image = name; c.pin(facts(image)) == "" {
-		image, err = c.pins.Choose(abi.ImagePin+name, func() (string, error) {
+		image, err = c.pins.Choose(abi.ImagePinPrefix+name, func() (string, error) {
 			for _, at := range imagePaths(c.cloud.Project, name) {
 				found, err := find[struct {
 					Link         string `json:"selfLink"`

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -14,7 +15,7 @@ const ccmConfig, ccmKey = "cloud.conf", "service-account.json"
 
 var ccmImage = sdk.Image{
 	Repository: "registry.k8s.io/cloud-provider-gcp/cloud-controller-manager",
-	First:      35, Tags: []string{"v35.0.8", "v36.0.7"},
+	FirstMinor: 35, Tags: []string{"v35.0.8", "v36.0.7"},
 }
 
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
@@ -48,12 +49,7 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 		},
 		Files:      map[string]abi.Text{},
 		Companions: []json.RawMessage{uid},
-		Rules: []abi.PolicyRule{
-			{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch"}},
-			// These let it judge who asks for its metrics.
-			{APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"tokenreviews"}, Verbs: []string{"create"}},
-			{APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"subjectaccessreviews"}, Verbs: []string{"create"}},
-		},
+		Rules:      append(kit.MayRead("", "configmaps"), kit.MayReview()...),
 	}
 	if cluster.CCM == abi.PlacementHosted {
 		settings = append(settings, sdk.INI("token-url", "nil")...) // which has it read the key

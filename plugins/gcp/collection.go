@@ -93,7 +93,7 @@ func find[T any](api sdk.API, at string) (*T, error) {
 		at += "?fields=" + url.QueryEscape(instanceFields)
 	}
 	found := new(T)
-	if err := api.Select(sdk.Request{Method: "GET", URL: at}, abi.FormatJSON, found); sdk.Status(err) == statusNotFound {
+	if err := api.Select(sdk.Request{Method: "GET", URL: at}, abi.FormatJSON, found); sdk.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

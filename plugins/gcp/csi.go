@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 	"github.com/slipway/slipway/sdk/csi"
 )
@@ -20,10 +21,8 @@ func addons(req abi.AddonsRequest) (response abi.AddonsResponse, err error) {
 	}
 	// With these, destroy knows a disk also while it is attached to nothing.
 	var labels []string
-	for key, value := range sdk.Labels(cluster, "") {
-		if key != sdk.LabelTask {
-			labels = append(labels, key+"="+value) // validate admits neither "=" nor "," in them
-		}
+	for key, value := range kit.VolumeLabels(cluster) {
+		labels = append(labels, key+"="+value) // validate admits neither "=" nor "," in them
 	}
 	slices.Sort(labels)
 	image := csiImage.For(cluster)

@@ -12,10 +12,7 @@ import (
 
 const loginHelp = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a service account's key file"
 
-const (
-	statusNotFound = 404
-	statusConflict = 409
-)
+const statusConflict = 409
 
 var (
 	compute  = sdk.API{Endpoint: "compute", Explain: explainReply}

@@ -9,10 +9,7 @@ import (
 	"github.com/slipway/slipway/sdk"
 )
 
-const sshPort, apiPort = 22, 6443
-
 var (
-	everywhere    = []string{sdk.Everywhere}
 	privateRanges = []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}
 	// probeRanges are where the health checks of passthrough load balancers come from.
 	probeRanges = []string{"35.191.0.0/16", "130.211.0.0/22", "209.85.152.0/22", "209.85.204.0/22"}
@@ -35,8 +32,8 @@ type allowed struct {
 
 var firewall = managed[firewallSpec]{from: firewalls}.kind(sdk.Kind[firewallSpec, outputs]{
 	Name: "firewall", Uses: []string{network.Name},
-	Fields: slices.Concat(createOnly("network"), sdk.Updated(abi.CompareSharedSet, "sourceRanges"),
-		sdk.Updated(abi.CompareSet, "allowed", "sourceTags", "targetTags"), sdk.Updated(abi.CompareValue, "disabled")),
+	Fields: append(createOnly("network"), sdk.SharedSetField("sourceRanges"),
+		sdk.SetField("allowed"), sdk.SetField("sourceTags"), sdk.SetField("targetTags"), abi.Field{Name: "disabled", Change: abi.ChangeUpdate}),
 })
 
 func tcp(ports ...int) (all []allowed) {
@@ -46,35 +43,28 @@ func tcp(ports ...int) (all []allowed) {
 	return all
 }
 
-func orElse(ranges, fallback []string) []string {
-	if len(ranges) == 0 {
-		return fallback
-	}
-	return ranges
-}
-
 // firewallTasks names each rule after what it opens, so that a range which someone has
 // added to it never comes to stand for another port.
 func firewallTasks(cluster abi.Cluster, network link, bastion bool) (tasks []abi.Task) {
 	node, controlPlane := []string{tagOf(cluster, anyNode)}, []string{tagOf(cluster, abi.RoleControlPlane)}
 	// A passthrough load balancer keeps the client's address, so the rule for the API is the
 	// control planes' own. An internal one must not leave their public addresses open.
-	clients := everywhere
-	if cluster.API.LoadBalancer == abi.LoadBalancerInternal {
+	clients := sdk.OrEverywhere(cluster.API.From)
+	if len(cluster.API.From) == 0 && cluster.API.LoadBalancer == abi.LoadBalancerInternal {
 		clients = privateRanges
 	}
 	rules := map[string]firewallSpec{
 		"nodes": {Allowed: []allowed{{Protocol: "all"}}, Sources: node, Targets: node},
-		"api":   {Allowed: tcp(apiPort), Ranges: orElse(cluster.API.From, clients), Targets: controlPlane},
+		"api":   {Allowed: tcp(sdk.APIPort), Ranges: clients, Targets: controlPlane},
 	}
 	entrance := node
 	if bastion {
 		entrance = []string{tagOf(cluster, abi.RoleBastion)}
-		rules["bastion"] = firewallSpec{Allowed: tcp(sshPort, apiPort), Sources: entrance, Targets: node}
+		rules["bastion"] = firewallSpec{Allowed: tcp(sdk.SSHPort, sdk.APIPort), Sources: entrance, Targets: node}
 	}
-	rules["ssh"] = firewallSpec{Allowed: tcp(sshPort), Ranges: orElse(cluster.Network.SSHFrom, everywhere), Targets: entrance}
+	rules["ssh"] = firewallSpec{Allowed: tcp(sdk.SSHPort), Ranges: sdk.OrEverywhere(cluster.Network.SSHFrom), Targets: entrance}
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
-		rules["health"] = firewallSpec{Allowed: tcp(apiPort), Ranges: probeRanges, Targets: controlPlane}
+		rules["health"] = firewallSpec{Allowed: tcp(sdk.APIPort), Ranges: probeRanges, Targets: controlPlane}
 	}
 	for _, opening := range sdk.Openings(cluster.Network.Allow) {
 		name, what := "allow-"+opening.Protocol, allowed{Protocol: opening.Protocol}

@@ -49,7 +49,7 @@ var instance = managed[instanceSpec]{
 	Fields: slices.Concat(
 		createOnly("zone", "image", "diskSizeGb", "diskType", "subnetwork", "public", "natIP", "serviceAccount"),
 		sdk.Fields(abi.ChangeReplace, "machineType"),
-		sdk.Updated(abi.CompareSharedSet, labelsField.Name, "networkTags"), sdk.Updated(abi.CompareValue, "running")),
+		[]abi.Field{labelsField, sdk.SharedSetField("networkTags")}, sdk.Fields(abi.ChangeUpdate, "running")),
 })
 
 func stopped(status string) bool {
@@ -120,7 +120,7 @@ func relabelBootDisk(w instanceWrite, now resource[instanceSpec]) (*request, err
 }
 
 func retag(w instanceWrite, now resource[instanceSpec]) (*request, error) {
-	tags, changed := sdk.Merge(w.Changes, "networkTags", now.Spec.Tags, w.Spec.Tags)
+	tags, changed := sdk.MergeSet(w.Changes, "networkTags", now.Spec.Tags, w.Spec.Tags)
 	if !changed {
 		return nil, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -33,10 +34,7 @@ type config struct {
 	Subnetwork string `json:"subnetwork"`
 }
 
-func configOf(cluster abi.Cluster) config {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
-	return cloud
-}
+func configOf(cluster abi.Cluster) config { return kit.Config[config](cluster.Cloud) }
 
 // poolConfig is a pool's own table.
 type poolConfig struct {
@@ -44,10 +42,7 @@ type poolConfig struct {
 	ServiceAccount string `json:"service_account"`
 }
 
-func poolConfigOf(pool abi.Pool) poolConfig {
-	own, _ := sdk.Decode[poolConfig](pool.Settings.Cloud) // the host has checked the types
-	return own
-}
+func poolConfigOf(pool abi.Pool) poolConfig { return kit.Config[poolConfig](pool.Settings.Cloud) }
 
 const credential = "google"
 
@@ -80,10 +75,10 @@ var manifest = abi.Manifest{
 		}, {
 			Name: iam.Endpoint, URL: "https://iam.googleapis.com", URLEnv: "CLOUDSDK_API_ENDPOINT_OVERRIDES_IAM", Credential: credential,
 			Rules: slices.Concat(policyRules("/v1/projects/*/serviceAccounts/*"),
-				allow("/v1/projects/*/", "GET POST", "serviceAccounts", "roles"),
-				allow("/v1/projects/*/", "GET DELETE", "serviceAccounts/*"),
-				allow("/v1/projects/*/", "GET PATCH DELETE", "roles/*"),
-				allow("/v1/projects/*/", "POST", "serviceAccounts/*:enable", "roles/*:undelete")),
+				kit.Allow("GET POST", "/v1/projects/*/", "serviceAccounts", "roles"),
+				kit.Allow("GET DELETE", "/v1/projects/*/", "serviceAccounts/*"),
+				kit.Allow("GET PATCH DELETE", "/v1/projects/*/", "roles/*"),
+				kit.Allow("POST", "/v1/projects/*/", "serviceAccounts/*:enable", "roles/*:undelete")),
 		}, {
 			Name: projects.Endpoint, URL: "https://cloudresourcemanager.googleapis.com", URLEnv: "CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER",
 			Credential: credential, Rules: policyRules("/v1/projects/*"),

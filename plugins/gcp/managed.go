@@ -27,7 +27,7 @@ type labelled struct {
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
-var labelsField = abi.Field{Name: "labels", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}
+var labelsField = sdk.SharedSetField("labels")
 
 // step returns the request that brings one aspect of a resource in line, if that needs one.
 type step[S any] func(sdk.Write[S, outputs], resource[S]) (*request, error)
@@ -146,14 +146,14 @@ func patch[S any](fields []abi.Field) step[S] {
 	return func(w sdk.Write[S, outputs], now resource[S]) (*request, error) {
 		want, have, body := sdk.Encode(w.Spec), sdk.Encode(now.Spec), object{}
 		for _, field := range fields {
-			if !slices.ContainsFunc(w.Changes, func(c abi.FieldChange) bool { return c.Field == field.Name }) {
+			if !sdk.Changed(w.Changes, field.Name) {
 				continue
 			}
 			body[field.Name] = want[field.Name]
 			if field.Compare == abi.CompareSharedSet {
 				var wanted, current []string
 				_, _ = json.Unmarshal(want[field.Name], &wanted), json.Unmarshal(have[field.Name], &current) // either may be absent
-				body[field.Name], _ = sdk.Merge(w.Changes, field.Name, current, wanted)
+				body[field.Name], _ = sdk.MergeSet(w.Changes, field.Name, current, wanted)
 			}
 		}
 		if len(body) == 0 {

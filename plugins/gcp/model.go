@@ -135,7 +135,7 @@ func (b *builder) addPool(index int, pool abi.Pool, everyZone []string) error {
 	spec := instanceSpec{
 		labelled: labelled{cluster.Tags}, Type: settings.Type, Tags: []string{tagOf(cluster, pool.Role)}, Running: true,
 		Image: settings.Image, DiskGB: settings.DiskGB, DiskType: cmp.Or(own.DiskType, defaultDiskType(settings.Type)),
-		Subnetwork: b.subnetwork, Public: pool.Role == abi.RoleBastion || !cluster.Network.Private, Account: own.ServiceAccount,
+		Subnetwork: b.subnetwork, Public: sdk.IsPublic(cluster, pool.Role), Account: own.ServiceAccount,
 	}
 	if pool.Role != abi.RoleBastion {
 		spec.Tags = append(spec.Tags, tagOf(cluster, anyNode))

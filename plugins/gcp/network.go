@@ -44,5 +44,5 @@ var egress = nat{Name: "nodes", Addresses: "AUTO_ONLY", Sources: "ALL_SUBNETWORK
 
 // router holds Cloud NAT, which private nodes need from their first boot.
 var router = managed[routerSpec]{from: routers}.kind(sdk.Kind[routerSpec, outputs]{
-	Name: "router", Uses: []string{subnetwork.Name}, Fields: slices.Concat(createOnly("network"), sdk.Updated(abi.CompareValue, "nats")),
+	Name: "router", Uses: []string{subnetwork.Name}, Fields: slices.Concat(createOnly("network"), sdk.Fields(abi.ChangeUpdate, "nats")),
 })

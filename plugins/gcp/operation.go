@@ -2,13 +2,13 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -30,16 +30,9 @@ type token struct {
 	Tries int `json:"tries,omitempty"`
 }
 
-func (t token) String() string {
-	text, _ := json.Marshal(t) // it has only strings and numbers
-	return string(text)
-}
+func (t token) String() string { return string(kit.JSON(t)) }
 
-// parseToken gives the zero token for a write that has only just begun.
-func parseToken(text string) (t token) {
-	_ = json.Unmarshal([]byte(text), &t) // any other text is one of String's
-	return t
-}
+func parseToken(text string) token { return kit.Token[token](text) }
 
 func (t token) watched() string { return cmp.Or(t.Operation, t.Resource) }
 
@@ -77,7 +70,7 @@ func try[S any](w sdk.Write[S, outputs], r request, resource string) (pending st
 // remove succeeds if the resource is gone already.
 func remove[S any](w sdk.Write[S, outputs]) (string, error) {
 	pending, err := try(w, request{"DELETE", pathOf(w.Actual.Outputs.Link), nil}, "")
-	if sdk.Status(err) == statusNotFound {
+	if sdk.IsNotFound(err) {
 		return "", nil
 	}
 	return pending, err

@@ -2,17 +2,10 @@ package main
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 )
-
-func allow(prefix, methods string, paths ...string) (rules []abi.Rule) {
-	for _, path := range paths {
-		rules = append(rules, abi.Rule{Methods: strings.Fields(methods), Path: prefix + path})
-	}
-	return rules
-}
 
 func policyRules(resource string) []abi.Rule {
 	return []abi.Rule{
@@ -26,8 +19,8 @@ func policyRules(resource string) []abi.Rule {
 func computeRules() []abi.Rule {
 	const project = "/projects/*/"
 	rules := slices.Concat(
-		allow(project, "GET", "regions/*", "zones/*/machineTypes/*", "global/images/*", "global/images/family/*"),
-		allow(project, "POST",
+		kit.Allow("GET", project, "regions/*", "zones/*/machineTypes/*", "global/images/*", "global/images/family/*"),
+		kit.Allow("POST", project,
 			"regions/*/addresses/*/setLabels", "regions/*/forwardingRules/*/setLabels", "zones/*/disks/*/setLabels",
 			"zones/*/instances/*/setLabels", "zones/*/instances/*/setTags", "zones/*/instances/*/start", "zones/*/instances/*/resume",
 			"zones/*/networkEndpointGroups/*/attachNetworkEndpoints", "zones/*/networkEndpointGroups/*/detachNetworkEndpoints"),
@@ -35,7 +28,7 @@ func computeRules() []abi.Rule {
 	add := func(onList, onItem string, collections ...collection) {
 		for _, c := range collections {
 			path := c.in(config{Project: "*", Region: "*"}, "*")
-			rules = slices.Concat(rules, allow(path, onList, ""), allow(path, onItem, "/*"))
+			rules = slices.Concat(rules, kit.Allow(onList, path, ""), kit.Allow(onItem, path, "/*"))
 		}
 	}
 	add("GET", "GET", collection{global, "operations"}, collection{regional, "operations"}, collection{zonal, "operations"})

@@ -31,7 +31,7 @@ func findRole(cluster abi.Cluster) (*apiRole, error) {
 
 // customRole is known by the cluster's ID in its own.
 var customRole = sdk.Kind[roleSpec, outputs]{
-	Name: "role", Fields: sdk.Updated(abi.CompareSharedSet, "includedPermissions"),
+	Name: "role", Fields: []abi.Field{sdk.SharedSetField("includedPermissions")},
 	Observe: func(cluster abi.Cluster, _ string) (p sdk.Page[roleSpec, outputs], err error) {
 		role, err := findRole(cluster)
 		if role != nil && !role.Deleted {
@@ -66,7 +66,7 @@ func writeRole(w sdk.Write[roleSpec, outputs]) (result, error) {
 	case role.Deleted: // its ID stays taken for weeks
 		err = iam.JSON("POST", at+":undelete", object{"etag": role.Etag}, nil)
 	default:
-		if merged, changed := sdk.Merge(w.Changes, "includedPermissions", role.Permissions, w.Spec.Permissions); changed {
+		if merged, changed := sdk.MergeSet(w.Changes, "includedPermissions", role.Permissions, w.Spec.Permissions); changed {
 			err = iam.JSON("PATCH", at+"?updateMask=includedPermissions", object{"includedPermissions": merged, "etag": role.Etag}, nil)
 		}
 	}

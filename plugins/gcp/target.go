@@ -60,7 +60,7 @@ func entriesOf(group, name string) ([]networkEndpoint, error) {
 		}, abi.FormatJSON, &reply)
 		return reply.Items, reply.Next, err
 	})
-	if sdk.Status(err) == statusNotFound {
+	if sdk.IsNotFound(err) {
 		return nil, nil
 	}
 	return slices.DeleteFunc(entries, func(e networkEndpoint) bool { return name != "" && path.Base(e.Instance) != name }), err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -21,9 +22,7 @@ const (
 	keptAddresses = 5
 )
 
-const letters, digits = "abcdefghijklmnopqrstuvwxyz", "0123456789"
-
-var ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask}
+var ownLabels = sdk.OwnLabels()
 
 // reservedRanges can be no part of a subnetwork.
 var reservedRanges = []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "199.36.153.4/30", "199.36.153.8/30", "224.0.0.0/4", "255.255.255.255/32"}
@@ -34,11 +33,11 @@ func consistsOf(text, alphabet string) bool {
 	return len(text) <= maxNameLength && strings.Trim(text, alphabet) == ""
 }
 
-func startsWithLetter(text string) bool { return text != "" && consistsOf(text[:1], letters) }
+func startsWithLetter(text string) bool { return text != "" && consistsOf(text[:1], kit.Lower) }
 
 // isName holds for what Google takes as the name of a resource.
 func isName(text string) bool {
-	return startsWithLetter(text) && consistsOf(text, letters+digits+"-") && !strings.HasSuffix(text, "-")
+	return startsWithLetter(text) && consistsOf(text, kit.Lower+kit.Digits+"-") && !strings.HasSuffix(text, "-")
 }
 
 func validate(req abi.ValidateRequest) []abi.Problem {
@@ -48,7 +47,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	p.AddIf(cloud.Project != "" && !isName(cloud.Project), "cloud.project", fmt.Sprintf("%q is not a project's ID", cloud.Project),
 		"give the ID that `gcloud projects list` shows, and not the name or number; one with a domain is not supported")
 	if region := cloud.Region; region != "" {
-		p.AddIf(!isName(region) || !consistsOf(region[len(region)-1:], digits), "cloud.region", fmt.Sprintf("%q is not a region", region), `write it like "europe-west3", without a zone's letter`)
+		p.AddIf(!isName(region) || !consistsOf(region[len(region)-1:], kit.Digits), "cloud.region", fmt.Sprintf("%q is not a region", region), `write it like "europe-west3", without a zone's letter`)
 	}
 	p.AddIf(cloud.Subnetwork != "" && !isName(cloud.Subnetwork), "cloud.subnetwork", fmt.Sprintf("%q is not a subnetwork's name", cloud.Subnetwork),
 		"give the name alone; it must be in cloud.project, since Shared VPC is not supported")
@@ -61,7 +60,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 }
 
 func (p *problems) checkTags(tags map[string]string) {
-	const alphabet, syntax = letters + digits + "-_", `use at most 63 lower-case letters, digits, "-" and "_"`
+	const alphabet, syntax = kit.Lower + kit.Digits + "-_", `use at most 63 lower-case letters, digits, "-" and "_"`
 	room := maxLabels - len(ownLabels)
 	p.AddIf(len(tags) > room, "tags", fmt.Sprintf("there are %d tags, and room for %d labels beside Slipway's own", len(tags), room), "remove some")
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
@@ -84,17 +83,12 @@ func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
 	}
 
 	const key = "network.nodes"
-	nodes, err := netip.ParsePrefix(strings.Join(cluster.Network.Nodes, " "))
+	nodes, err := netip.ParsePrefix(sdk.NodeRange(cluster))
 	if err != nil || !nodes.Addr().Is4() {
 		p.AddIf(true, key, "a subnetwork has exactly one IPv4 range for its instances", `use one such as "10.0.0.0/16"`)
 		return
 	}
-	machines := 0
-	for _, pool := range pools {
-		machines += pool.Count
-	}
-	room := max(0, 1<<(32-nodes.Bits())-keptAddresses)
-	p.AddIf(room < machines, key, fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger range, or fewer machines")
+	p.CheckRoom(nodes, keptAddresses, pools)
 	for _, reserved := range reservedRanges {
 		p.AddIf(nodes.Overlaps(netip.MustParsePrefix(reserved)), key, fmt.Sprintf("%s overlaps %s, which Google reserves", nodes, reserved), "use another range")
 	}

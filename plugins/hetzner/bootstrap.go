@@ -2,15 +2,11 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
-
-const sshPort = 22
 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	cluster, name, isBastion := req.Cluster, req.Machine.Name, req.Machine.Role == abi.RoleBastion
@@ -19,8 +15,8 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		return abi.BootstrapResponse{}, err
 	}
 	node := abi.BootstrapResponse{SSH: abi.SSH{User: "root"}, NodeName: name, NodeIP: out.Private, ProviderID: "hcloud://" + idText(out.ID), Tunnel: true}
-	hidden := cluster.Network.Private && !isBastion
-	if node.SSH.Address, _, err = out.addresses("the server "+name, hidden, sshPort); err != nil {
+	hidden := !sdk.IsPublic(cluster, req.Machine.Role)
+	if node.SSH.Address, _, err = out.addresses("the server "+name, hidden, sdk.SSHPort); err != nil {
 		return node, err
 	}
 	switch {
@@ -30,7 +26,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		node.Before = egressSteps(gateway)
 		return node, cmp.Or(err, unparsed)
 	case isBastion && !usesExistingNetwork(cluster):
-		nodes, err := netip.ParsePrefix(nodeRange(cluster))
+		nodes, err := netip.ParsePrefix(sdk.NodeRange(cluster))
 		node.Before = natSteps(nodes)
 		return node, err
 	}
@@ -44,14 +40,16 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 	if cluster.API.LoadBalancer != abi.LoadBalancerNone {
 		e.Private = cluster.API.LoadBalancer == abi.LoadBalancerInternal
 		out, err = loadBalancer.Outputs(req.Resources, balancerName(cluster))
-	} else if i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == server.Name }); i >= 0 {
-		e.Private, what = cluster.Network.Private, "the server "+req.Resources[i].Name
-		out, err = server.Outputs(req.Resources, req.Resources[i].Name)
 	} else {
-		err = fmt.Errorf("the cluster %s has neither a load balancer nor a control plane", cluster.Name)
+		var first string
+		if first, err = sdk.FirstControlPlane(req, server.Name); err != nil {
+			return e, err
+		}
+		e.Private, what = cluster.Network.Private, "the server "+first
+		out, err = server.Outputs(req.Resources, first)
 	}
 	if err == nil {
-		e.External, e.Internal, err = out.addresses(what, e.Private, apiPort)
+		e.External, e.Internal, err = out.addresses(what, e.Private, sdk.APIPort)
 	}
 	return e, err
 }
@@ -66,5 +64,5 @@ func (o outputs) addresses(what string, private bool, port int) (external, inter
 	} else if o.Public == "" {
 		err = sdk.Fatal("assign it a primary IPv4 address in the Hetzner Console", "%s has no public address", what)
 	}
-	return fmt.Sprintf("%s:%d", o.Public, port), fmt.Sprintf("%s:%d", o.Private, port), err
+	return sdk.HostPort(o.Public, port), sdk.HostPort(o.Private, port), err
 }

@@ -117,7 +117,7 @@ func (c catalog) settings(pool abi.Pool, where []string) (s abi.Settings, err er
 	if c.cluster.Pins[checked()] != "" {
 		return s, nil
 	}
-	if s.Image, err = c.pins.Choose(abi.ImagePin+architecture+"/"+s.Image, func() (string, error) { return imageID(pool, s, architecture) }); err == nil {
+	if s.Image, err = c.pins.Choose(abi.ImagePinPrefix+architecture+"/"+s.Image, func() (string, error) { return imageID(pool, s, architecture) }); err == nil {
 		c.pins.New[checked()] = s.Image
 	}
 	return s, err

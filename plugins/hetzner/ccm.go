@@ -2,13 +2,14 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
 const ccmName = "hcloud-cloud-controller-manager"
 
 // Releases before v1.30.1 cannot read today's API.
-var ccmImage = sdk.Image{Repository: "docker.io/hetznercloud/" + ccmName, First: 32, Tags: []string{"v1.30.1", "v1.35.0"}}
+var ccmImage = sdk.Image{Repository: "docker.io/hetznercloud/" + ccmName, FirstMinor: 32, Tags: []string{"v1.30.1", "v1.35.0"}}
 
 // ccm is the same in both placements.
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
@@ -35,6 +36,6 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 			"HCLOUD_LOAD_BALANCERS_USE_PRIVATE_IP":          sdk.Literal("true"),
 			"HCLOUD_LOAD_BALANCERS_DISABLE_PRIVATE_INGRESS": sdk.Literal("true"),
 		},
-		Rules: []abi.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch"}}},
+		Rules: kit.MayRead("", "configmaps"),
 	}, nil
 }

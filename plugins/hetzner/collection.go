@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -84,22 +85,14 @@ func (c collection[T]) ours(cluster abi.Cluster) (map[int64]T, error) {
 
 // find returns nil if nothing has the ID.
 func (c collection[T]) find(id string) (*T, error) {
-	found, _, err := sdk.List[T](api, c.at(id), string(c), nextPage)
-	if sdk.Status(err) == statusNotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	} else if len(found) == 0 {
-		return nil, fmt.Errorf("the reply to GET %s has no %s", c.at(id), c)
-	}
-	return &found[0], nil
+	return sdk.Find[T](api, c.at(id), string(c))
 }
 
 // get is find for what must be there.
 func (c collection[T]) get(id string) (none T, err error) {
 	found, err := c.find(id)
 	if found == nil {
-		return none, cmp.Or(err, sdk.Fatal("run the command again", "the %s with the ID %s is gone", c, id))
+		return none, cmp.Or(err, kit.Gone(string(c), id))
 	}
 	return *found, nil
 }
@@ -125,7 +118,7 @@ func (c collection[T]) lookUp(idOrName string, filter url.Values) (*T, error) {
 func (c collection[T]) remove(id string) (pending string, err error) {
 	var reply started
 	response, err := api.Do(sdk.Request{Method: "DELETE", URL: c.at(id)})
-	if sdk.Status(err) == statusNotFound || err == nil && len(response.Body) == 0 {
+	if sdk.IsNotFound(err) || err == nil && len(response.Body) == 0 {
 		return "", nil
 	} else if err == nil {
 		err = reply.decode(response.Body)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -13,14 +14,12 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 		return abi.AddonsResponse{}, nil
 	}
 	const namespace, name, key = "kube-system", "hcloud-csi", "token"
-	labels := sdk.Labels(req.Cluster, "")
-	delete(labels, sdk.LabelTask)
 	values, err := json.Marshal(object{
 		"controller": object{
 			"hcloudToken":                 object{"existingSecret": object{"name": name, "key": key}},
 			"hcloudVolumeDefaultLocation": configOf(req.Cluster).Location,
 			// With these, destroy knows a volume also while it is attached to nothing.
-			"volumeExtraLabels": labels,
+			"volumeExtraLabels": kit.VolumeLabels(req.Cluster),
 			"priorityClassName": "system-cluster-critical",
 			"tolerations":       []object{{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}},
 		},

@@ -12,10 +12,7 @@ import (
 
 const tokenHelp = `make a "Read & Write" token in the Hetzner Console, under the project's Security > API tokens`
 
-const (
-	statusNotFound = 404
-	statusConflict = 409
-)
+const statusConflict = 409
 
 var api = sdk.API{
 	Endpoint: "api",
@@ -95,7 +92,7 @@ func isServiceError(err error) bool {
 // retryIfMissing is for a write that names what was made a moment ago. What has a
 // mend will not come right by waiting.
 func retryIfMissing(err error) error {
-	if cause, ok := errors.AsType[*abi.Error](err); ok && sdk.Status(err) == statusNotFound && cause.Mend == "" {
+	if cause, ok := errors.AsType[*abi.Error](err); ok && sdk.IsNotFound(err) && cause.Mend == "" {
 		return sdk.Retry("%s", cause.Message)
 	}
 	return err

@@ -66,15 +66,15 @@ var firewall = managed[apiFirewall, firewallSpec]{
 		return cmp.Or(err, sdk.BlockedBy(append(names, selectors...)))
 	},
 }.kind(sdk.Kind[firewallSpec, outputs]{
-	Fields: []abi.Field{{Name: "rules", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}},
+	Fields: []abi.Field{sdk.SharedSetField("rules")},
 })
 
 // openingsFor lists what a role's public side lets in. Nothing is needed between
 // nodes, since a firewall does not cover the private network.
 func openingsFor(cluster abi.Cluster, role abi.Role) []sdk.Opening {
-	openings := sdk.OpenTCP(sshPort, cluster.Network.SSHFrom)
+	openings := sdk.OpenTCP(sdk.SSHPort, cluster.Network.SSHFrom)
 	if role == abi.RoleControlPlane && cluster.API.LoadBalancer == abi.LoadBalancerNone {
-		openings = append(openings, sdk.OpenTCP(apiPort, cluster.API.From)...)
+		openings = append(openings, sdk.OpenTCP(sdk.APIPort, cluster.API.From)...)
 	}
 	return append(openings, sdk.Openings(cluster.Network.Allow)...)
 }

@@ -9,8 +9,6 @@ import (
 
 const loadBalancers collection[apiBalancer] = "load_balancer"
 
-const apiPort = 6443
-
 type apiBalancer struct {
 	head
 	Type struct {
@@ -54,9 +52,9 @@ type httpCheck struct {
 
 // An API server accepts connections well before it can answer, and after it has lost its etcd.
 var apiService = service{
-	Protocol: "tcp", ListenPort: apiPort, DestinationPort: apiPort,
+	Protocol: "tcp", ListenPort: sdk.APIPort, DestinationPort: sdk.APIPort,
 	HealthCheck: healthCheck{
-		Protocol: "http", Port: apiPort, Interval: 5, Timeout: 3, Retries: 2,
+		Protocol: "http", Port: sdk.APIPort, Interval: 5, Timeout: 3, Retries: 2,
 		HTTP: httpCheck{Domain: "kubernetes", Path: "/readyz", TLS: true},
 	},
 }
@@ -116,12 +114,12 @@ var loadBalancer = managed[apiBalancer, balancerSpec]{
 		abi.Field{Name: "type", Change: abi.ChangeUpdate},
 		abi.Field{Name: "public", Change: abi.ChangeUpdate},
 		abi.Field{Name: "service", Change: abi.ChangeUpdate},
-		abi.Field{Name: "targets", Change: abi.ChangeUpdate, Compare: abi.CompareSet},
+		sdk.SetField("targets"),
 	),
 })
 
 func (b apiBalancer) apiService() service {
-	if i := slices.IndexFunc(b.Services, func(s service) bool { return s.ListenPort == apiPort }); i >= 0 {
+	if i := slices.IndexFunc(b.Services, func(s service) bool { return s.ListenPort == sdk.APIPort }); i >= 0 {
 		return b.Services[i]
 	}
 	return service{}

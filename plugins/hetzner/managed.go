@@ -13,7 +13,7 @@ import (
 // labelRole is what the load balancer finds its targets by.
 const labelRole = "slipway-role"
 
-var ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask, labelRole}
+var ownLabels = append(sdk.OwnLabels(), labelRole)
 
 type outputs struct {
 	// ID is the resource's, or for a subnet or a route its network's.
@@ -57,7 +57,7 @@ type managed[T resource, S any] struct {
 
 func (m managed[T, S]) kind(k sdk.Kind[S, outputs]) sdk.Kind[S, outputs] {
 	k.Name = string(m.from)
-	k.Fields = append(k.Fields, abi.Field{Name: "tags", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet})
+	k.Fields = append(k.Fields, sdk.SharedSetField("tags"))
 	k.Create, k.Update, k.Delete = m.write, m.write, m.delete
 	if k.Observe == nil {
 		k.Observe = m.observe

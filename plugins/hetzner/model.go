@@ -68,7 +68,7 @@ func (b *builder) add(task abi.Task) reference {
 }
 
 func (b *builder) addNetwork() error {
-	cluster, nodes := b.cluster, nodeRange(b.cluster)
+	cluster, nodes := b.cluster, sdk.NodeRange(b.cluster)
 	own := network.Task(cluster.Name, networkSpec{tagged: b.tags, Range: nodes})
 	part := subnet.Task(cluster.Name, subnetSpec{Network: idOf(network.Ref(cluster.Name)), Range: nodes, Zone: b.zone})
 	if usesExistingNetwork(cluster) {
@@ -84,7 +84,7 @@ func (b *builder) addNetwork() error {
 
 // checkExistingNetwork finds what the user's network lacks, since that is never changed.
 func (b *builder) checkExistingNetwork() error {
-	name, nodes := configOf(b.cluster).Network, nodeRange(b.cluster)
+	name, nodes := configOf(b.cluster).Network, sdk.NodeRange(b.cluster)
 	n, _, err := networkOf(b.cluster)
 	if n == nil {
 		return cmp.Or(err, sdk.Fatal("check cloud.network and the token's project", "the project has no network %q", name))
@@ -127,7 +127,7 @@ func (b *builder) addPool(index int, pool abi.Pool) error {
 		tagged: b.tags, attached: b.place, Role: pool.Role, Type: settings.Type, Image: settings.Image, Running: true,
 		SSHKey: sdk.Output[string](sshKey.Ref(cluster.Name), "name"),
 	}
-	if pool.Role == abi.RoleBastion || !cluster.Network.Private {
+	if sdk.IsPublic(cluster, pool.Role) {
 		spec.Firewalls = []reference{b.add(firewall.Task(cluster.Name+"-"+string(pool.Role), firewallSpec{b.tags, openingsFor(cluster, pool.Role)}))}
 	}
 	var more []abi.Task

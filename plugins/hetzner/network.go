@@ -93,7 +93,7 @@ type attached struct {
 	Networks []reference `json:"networks"`
 }
 
-var networksField = abi.Field{Name: "networks", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}
+var networksField = sdk.SharedSetField("networks")
 
 // attachedBy also returns the address in the cluster's subnet, if there is one.
 func attachedBy(cluster abi.Cluster, links []link) (a attached, address string) {
@@ -115,5 +115,5 @@ func (a attached) isAmong(links []link) bool {
 // attachment is the body of attach_to_network. A creation cannot name the subnet,
 // so only in the cluster's own network, which has just one, does that attach.
 func (a attached) attachment(cluster abi.Cluster) object {
-	return object{"network": a.network(), "ip_range": nodeRange(cluster)}
+	return object{"network": a.network(), "ip_range": sdk.NodeRange(cluster)}
 }

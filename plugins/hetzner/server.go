@@ -72,7 +72,7 @@ var server = managed[apiServer, serverSpec]{
 	Uses: []string{subnet.Name, firewall.Name, sshKey.Name, placementGroup.Name, string(volumes)},
 	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "image", "location", "ssh_key", "placement_groups", "slot"),
 		networksField,
-		abi.Field{Name: "firewalls", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
+		sdk.SharedSetField("firewalls"),
 		abi.Field{Name: "role", Change: abi.ChangeUpdate},
 		abi.Field{Name: "running", Change: abi.ChangeUpdate},
 		abi.Field{Name: "type", Change: abi.ChangeReplace},

@@ -3,7 +3,6 @@ package main
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
@@ -30,7 +29,7 @@ var subnet = sdk.Kind[subnetSpec, outputs]{
 	Fields: sdk.Fields(abi.ChangeCreateOnly, "network", "range", "zone"),
 	Observe: func(cluster abi.Cluster, _ string) (page sdk.Page[subnetSpec, outputs], err error) {
 		n, owner, err := networkOf(cluster)
-		if s := n.subnet(nodeRange(cluster)); s != nil {
+		if s := n.subnet(sdk.NodeRange(cluster)); s != nil {
 			page.Items = append(page.Items, sdk.Item[subnetSpec, outputs]{
 				Owner: owner, ID: idText(n.ID) + ":" + s.Range,
 				Spec: subnetSpec{Range: s.Range, Zone: s.Zone}, Outputs: outputs{ID: n.ID, Gateway: s.Gateway},
@@ -79,11 +78,8 @@ func (n *apiNetwork) subnet(ipRange string) *apiSubnet {
 	return nil
 }
 
-// nodeRange is a single range in any cluster that validate accepts.
-func nodeRange(cluster abi.Cluster) string { return strings.Join(cluster.Network.Nodes, ",") }
-
 func inNodeRange(cluster abi.Cluster, ip string) bool {
-	nodes, _ := netip.ParsePrefix(nodeRange(cluster)) // what is invalid contains nothing
+	nodes, _ := netip.ParsePrefix(sdk.NodeRange(cluster)) // what is invalid contains nothing
 	address, _ := netip.ParseAddr(ip)
 	return nodes.Contains(address)
 }

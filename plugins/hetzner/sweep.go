@@ -20,13 +20,8 @@ type (
 	sweptPage = sdk.Page[nothing, outputs]
 )
 
-// swept has the cluster's ID only if it is surely the cluster's.
 func swept(cluster abi.Cluster, h head, class abi.Class, sure bool) sdk.Item[nothing, outputs] {
-	item := sdk.Item[nothing, outputs]{Owner: sdk.Owner{Name: h.Name, Class: class}, ID: idText(h.ID)}
-	if sure {
-		item.ClusterID = cluster.ID
-	}
-	return item
+	return sdk.Item[nothing, outputs]{Owner: sdk.SweptOwner(cluster, h.Name, class, sure), ID: idText(h.ID)}
 }
 
 // serviceBalancer is what the CCM makes for a Service. It goes before the

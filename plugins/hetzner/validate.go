@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -32,7 +33,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	var p problems
 	p.checkTags(req.Cluster.Tags)
 	p.checkRanges(req.Cluster, req.Pools)
-	p.checkAccess(req.Cluster, slices.ContainsFunc(req.Pools, func(pool abi.Pool) bool { return pool.Role == abi.RoleBastion }))
+	p.checkAccess(req.Cluster, sdk.HasBastion(req.Pools))
 	return p.Problems
 }
 
@@ -46,16 +47,9 @@ func (p *problems) checkTags(tags map[string]string) {
 		at := "tags." + key
 		p.AddIf(slices.Contains(ownLabels, key), at, "Slipway sets this label itself, to know its resources", "give the tag another name")
 		p.AddIf(prefixed && (prefix == "hetzner.cloud" || prefix == "hcloud-ccm"), at, "the prefix "+prefix+"/ is reserved", "give the tag another name")
-		p.AddIf(!isLabel(name, maxLabelLength) || prefixed && !isLabel(prefix, maxPrefixLength), at, "Hetzner does not take this as a label's name", syntax)
-		p.AddIf(tags[key] != "" && !isLabel(tags[key], maxLabelLength), at, fmt.Sprintf("Hetzner does not take %q as a label's value", tags[key]), syntax)
+		p.AddIf(!kit.IsLabel(name, maxLabelLength) || prefixed && !kit.IsLabel(prefix, maxPrefixLength), at, "Hetzner does not take this as a label's name", syntax)
+		p.AddIf(tags[key] != "" && !kit.IsLabel(tags[key], maxLabelLength), at, fmt.Sprintf("Hetzner does not take %q as a label's value", tags[key]), syntax)
 	}
-}
-
-func isLabel(text string, longest int) bool {
-	const inner = "-_."
-	return text != "" && len(text) <= longest && strings.Trim(text, inner) == text && !strings.ContainsFunc(text, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(inner, r)
-	})
 }
 
 func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
@@ -69,7 +63,7 @@ func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
 		fmt.Sprintf("the cluster has %d machines, and a Hetzner network takes %d", machines, maxServers), "use fewer, larger machines")
 
 	const key = "network.nodes"
-	nodes, err := netip.ParsePrefix(nodeRange(cluster))
+	nodes, err := netip.ParsePrefix(sdk.NodeRange(cluster))
 	// A wider range that starts in a private one leaves it.
 	if err != nil || !nodes.Addr().IsPrivate() || nodes.Bits() < map[byte]int{10: 8, 172: 12, 192: 16}[nodes.Addr().As16()[12]] {
 		p.AddIf(true, key, "Hetzner takes exactly one range for the machines, within 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16", `use one such as "10.0.0.0/16"`)
@@ -78,8 +72,7 @@ func (p *problems) checkRanges(cluster abi.Cluster, pools []abi.Pool) {
 	if nodes.Bits() > narrowestNetwork && !usesExistingNetwork(cluster) {
 		p.AddIf(true, key, fmt.Sprintf("%s is narrower than the /%d that a Hetzner network needs", nodes, narrowestNetwork), "use a larger range")
 	} else {
-		room := max(0, 1<<(32-nodes.Bits())-keptAddresses)
-		p.AddIf(room < machines, key, fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger range, or fewer machines")
+		p.CheckRoom(nodes, keptAddresses, pools)
 	}
 	for _, r := range []struct {
 		key    string

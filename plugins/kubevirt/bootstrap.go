@@ -16,7 +16,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		return abi.BootstrapResponse{}, err
 	}
 	b := abi.BootstrapResponse{
-		SSH: abi.SSH{Address: hostPort(vm.Internal, sshPort), User: "root"}, NodeName: name, NodeIP: vm.Internal, ProviderID: "kubevirt://" + name,
+		SSH: abi.SSH{Address: sdk.HostPort(vm.Internal, sdk.SSHPort), User: "root"}, NodeName: name, NodeIP: vm.Internal, ProviderID: "kubevirt://" + name,
 		// A pod network passes only the pod's own address.
 		Tunnel: true,
 	}
@@ -24,7 +24,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		// The CCM would need rights outside the namespace to find this out.
 		b.KubeletArgs = map[string]string{"node-labels": labelZone + "=" + req.Machine.Zone}
 	}
-	if isExposed(req.Cluster, req.Machine.Role) {
+	if sdk.IsPublic(req.Cluster, req.Machine.Role) {
 		var door outputs
 		door, err = sshService.Outputs(req.Resources, name+sshSuffix)
 		b.SSH.Address = door.External
@@ -37,7 +37,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	const what = "the API servers' Service"
 	out, err := apiService.Outputs(req.Resources, apiTask(req.Cluster))
-	e := abi.EndpointResponse{External: out.External, Internal: hostPort(out.Internal, apiPort)}
+	e := abi.EndpointResponse{External: out.External, Internal: sdk.HostPort(out.Internal, sdk.APIPort)}
 	if req.Cluster.API.LoadBalancer == abi.LoadBalancerInternal {
 		e.External, e.Private = e.Internal, true
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -11,7 +12,7 @@ var ccmImage = sdk.Image{Repository: "quay.io/kubevirt/" + ccmName, Tags: []stri
 
 // ccm is the same in both placements.
 func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
-	config := encode(object{
+	config := kit.JSON(object{
 		"kubeconfig": abi.CCMConfigDir + "/infrastructure", "namespace": configOf(req.Cluster).Namespace,
 		// With zones it would read the infrastructure cluster's Nodes, which no Role can allow.
 		"instancesV2": object{"enabled": true, "zoneAndRegionEnabled": false},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -86,7 +87,7 @@ func place(pod object, w machineWrite) {
 func readiness(role abi.Role) object {
 	switch role {
 	case abi.RoleControlPlane:
-		return object{"scheme": "HTTPS", "port": apiPort, "path": "/readyz"}
+		return object{"scheme": "HTTPS", "port": sdk.APIPort, "path": "/readyz"}
 	case abi.RoleWorker:
 		return object{"port": proxyHealthPort, "path": "/healthz"}
 	default:
@@ -154,5 +155,5 @@ func userData(hosts, users string) string {
 		return hosts
 	}
 	part := func(content string) object { return object{"type": "text/cloud-config", "content": content} }
-	return "#cloud-config-archive\n" + string(encode([]object{part(users), part(hosts)}))
+	return "#cloud-config-archive\n" + string(kit.JSON([]object{part(users), part(hosts)}))
 }

@@ -86,4 +86,4 @@ func itemsOf[T stored, S any](cluster abi.Cluster, all []T, describe func(T, *sd
 	return items
 }
 
-var labelsField = abi.Field{Name: "labels", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}
+var labelsField = sdk.SharedSetField("labels")

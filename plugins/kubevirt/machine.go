@@ -166,7 +166,7 @@ func createMachine(w machineWrite) (_ result, err error) {
 
 func recordAddress(w machineWrite) (result, error) {
 	running, err := instances.get(w.Cluster, w.Name)
-	if err != nil && sdk.Status(err) != notFound {
+	if sdk.IgnoreNotFound(err) != nil {
 		return result{}, err
 	}
 	address := running.address()
@@ -220,7 +220,7 @@ func pollMachines(cluster abi.Cluster, tokens []string) ([]progress, error) {
 		m, exists := found[name]
 		if !exists && step != deleting {
 			m, err = machines.get(cluster, name)
-			if exists = err == nil; !exists && sdk.Status(err) != notFound {
+			if exists = err == nil; !exists && !sdk.IsNotFound(err) {
 				return nil, err
 			}
 		}

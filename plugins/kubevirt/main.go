@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -32,10 +33,7 @@ type config struct {
 	CSIImage           string            `json:"csi_image"`
 }
 
-func configOf(cluster abi.Cluster) config {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
-	return cloud
-}
+func configOf(cluster abi.Cluster) config { return kit.Config[config](cluster.Cloud) }
 
 // poolConfig is a pool's own table.
 type poolConfig struct {
@@ -45,10 +43,7 @@ type poolConfig struct {
 	CloudConfig      string            `json:"cloud_config"`
 }
 
-func poolConfigOf(settings abi.Settings) poolConfig {
-	cloud, _ := sdk.Decode[poolConfig](settings.Cloud) // the host has checked the types
-	return cloud
-}
+func poolConfigOf(settings abi.Settings) poolConfig { return kit.Config[poolConfig](settings.Cloud) }
 
 const credential = "kubeconfig"
 

@@ -27,7 +27,7 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 		return abi.ModelResponse{}, err
 	}
 	m := abi.ModelResponse{Pins: pins.New, Account: namespace.UID}
-	front := serviceFor(cluster, abi.RoleControlPlane, apiPort, cluster.API.From, cluster.API.LoadBalancer != abi.LoadBalancerInternal)
+	front := serviceFor(cluster, abi.RoleControlPlane, sdk.APIPort, cluster.API.From, cluster.API.LoadBalancer != abi.LoadBalancerInternal)
 	m.Tasks = append(m.Tasks, apiService.Task(apiTask(cluster), front))
 
 	bastion := sdk.HasBastion(req.Pools)
@@ -56,8 +56,8 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 			// So a VM is never unguarded, and none is made where no Service gets an address.
 			vm.After = []abi.Ref{networkPolicy.Ref(guard), apiService.Ref(apiTask(cluster))}
 			tasks := []abi.Task{vm}
-			if isExposed(cluster, pool.Role) {
-				door := sshService.Task(sshSuffix, serviceFor(cluster, pool.Role, sshPort, cluster.Network.SSHFrom, true))
+			if sdk.IsPublic(cluster, pool.Role) {
+				door := sshService.Task(sshSuffix, serviceFor(cluster, pool.Role, sdk.SSHPort, cluster.Network.SSHFrom, true))
 				door.After = []abi.Ref{apiService.Ref(apiTask(cluster))}
 				tasks = append(tasks, door)
 			}
@@ -74,11 +74,6 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 	return m, nil
 }
 
-// isExposed reports whether the machines of a role have Services for SSH.
-func isExposed(cluster abi.Cluster, role abi.Role) bool {
-	return role == abi.RoleBastion || !cluster.Network.Private
-}
-
 // settle fills in a pool's defaults, and checks once that its instance type exists.
 func settle(pool abi.Pool, pins sdk.Pins) (abi.Settings, error) {
 	s, sort, size, disk := pool.Settings, "node", "2cpu-4gb", "20"
@@ -89,7 +84,7 @@ func settle(pool abi.Pool, pins sdk.Pins) (abi.Settings, error) {
 		s.Type = pins.Keep("default-type/"+sort, size)
 	}
 	if s.Image == "" {
-		s.Image = pins.Keep(abi.ImagePin+"default", defaultImage)
+		s.Image = pins.Keep(abi.ImagePinPrefix+"default", defaultImage)
 	}
 	if s.DiskGB == 0 {
 		s.DiskGB, _ = strconv.Atoi(pins.Keep("default-disk/"+sort, disk)) // it is our own text
@@ -108,7 +103,7 @@ func settle(pool abi.Pool, pins sdk.Pins) (abi.Settings, error) {
 func lookUp(path, name, what, mend string) (meta, error) {
 	var found head
 	err := api.Select(sdk.Request{Method: "GET", URL: path + url.PathEscape(name)}, abi.FormatJSON, &found)
-	if sdk.Status(err) == notFound {
+	if sdk.IsNotFound(err) {
 		err = sdk.Fatal(mend, "the infrastructure cluster has no %s %q", what, name)
 	}
 	return found.Meta, err

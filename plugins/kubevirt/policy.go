@@ -38,7 +38,7 @@ type policySpec struct {
 var networkPolicy = sdk.Kind[policySpec, outputs]{
 	Name: "network_policy",
 	Fields: []abi.Field{
-		{Name: "role", Change: abi.ChangeUpdate}, {Name: "ingress", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}, labelsField,
+		{Name: "role", Change: abi.ChangeUpdate}, sdk.SharedSetField("ingress"), labelsField,
 	},
 	Observe: func(cluster abi.Cluster, cursor string) (sdk.Page[policySpec, outputs], error) {
 		all, next, err := policies.page(cluster, namesakes(cluster), cursor)

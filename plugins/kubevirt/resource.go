@@ -138,7 +138,7 @@ const deleting = "deleting "
 func (r resource[T]) remove(cluster abi.Cluster, name, propagation string) (pending string, err error) {
 	left, err := send[head]("DELETE", r.at(cluster, name), "application/json", object{"propagationPolicy": propagation})
 	switch {
-	case sdk.Status(err) == notFound:
+	case sdk.IsNotFound(err):
 		return "", nil
 	case err != nil || left.Meta.Deleted == "":
 		return "", err

@@ -2,12 +2,12 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -19,11 +19,11 @@ const (
 
 func policyFor(cluster abi.Cluster, role abi.Role, bastion bool) policySpec {
 	var openings []sdk.Opening
-	if isExposed(cluster, role) || !bastion {
-		openings = sdk.OpenTCP(sshPort, cluster.Network.SSHFrom)
+	if sdk.IsPublic(cluster, role) || !bastion {
+		openings = sdk.OpenTCP(sdk.SSHPort, cluster.Network.SSHFrom)
 	}
 	if role == abi.RoleControlPlane {
-		openings = append(openings, sdk.OpenTCP(apiPort, cluster.API.From)...)
+		openings = append(openings, sdk.OpenTCP(sdk.APIPort, cluster.API.From)...)
 	}
 	if role != abi.RoleBastion {
 		openings = append(openings, sdk.Opening{Protocol: anyProtocol, From: ownMachines})
@@ -75,7 +75,7 @@ func pairs(raw json.RawMessage) (all []rule) {
 }
 
 func ownPeer(cluster abi.Cluster) peer {
-	return peer{Pods: encode(object{"matchLabels": object{sdk.LabelID: cluster.ID}})}
+	return peer{Pods: kit.JSON(object{"matchLabels": object{sdk.LabelID: cluster.ID}})}
 }
 
 // opening describes a pair. A peer that Slipway would not write is given as its JSON.
@@ -87,7 +87,7 @@ func (r rule) opening(cluster abi.Cluster) sdk.Opening {
 		}
 	}
 	for _, p := range r.From {
-		if o.From = string(encode(p)); o.From == string(encode(ownPeer(cluster))) {
+		if o.From = string(kit.JSON(p)); o.From == string(kit.JSON(ownPeer(cluster))) {
 			o.From = ownMachines
 		} else if p.Block != nil && len(p.Block.Except) == 0 && p.Block.Range != sdk.Everywhere {
 			o.From = p.Block.Range
@@ -129,23 +129,14 @@ func merged(cluster abi.Cluster, current []json.RawMessage, wanted, unwanted []s
 			continue
 		}
 		for _, pair := range kept {
-			rules = append(rules, encode(pair))
+			rules = append(rules, kit.JSON(pair))
 		}
 	}
 	present := openingsOf(cluster, rules)
 	for _, o := range wanted {
 		if !slices.Contains(present, o) {
-			rules, present = append(rules, encode(ruleFor(cluster, o))), append(present, o)
+			rules, present = append(rules, kit.JSON(ruleFor(cluster, o))), append(present, o)
 		}
 	}
 	return rules
-}
-
-// encode is for the plugin's own types, which always can be.
-func encode(value any) json.RawMessage {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(fmt.Sprintf("encoding a %T: %v", value, err))
-	}
-	return data
 }

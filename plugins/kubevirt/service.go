@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	apiPort, sshPort     = 6443, 22
 	apiSuffix, sshSuffix = "-api", "-ssh"
 
 	typeBalancer, typeNodePort, typeInternal = "LoadBalancer", "NodePort", "ClusterIP"
@@ -54,9 +53,9 @@ func (s service) outputs(cluster abi.Cluster) outputs {
 	}
 	switch host, port := cmp.Or(s.IP, s.Hostname), s.Spec.Ports[0]; {
 	case s.Spec.Type == typeNodePort:
-		out.External = hostPort(configOf(cluster).NodePortAddress, port.NodePort)
+		out.External = sdk.HostPort(configOf(cluster).NodePortAddress, port.NodePort)
 	case host != "":
-		out.External = hostPort(host, port.Port)
+		out.External = sdk.HostPort(host, port.Port)
 	}
 	return out
 }
@@ -66,14 +65,6 @@ func (s service) result(cluster abi.Cluster) result {
 		return result{Pending: s.Meta.Labels[sdk.LabelTask]}
 	}
 	return result{Outputs: s.outputs(cluster)}
-}
-
-// hostPort also takes a load balancer's IPv6 address.
-func hostPort(host string, port int) string {
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	return sdk.HostPort(host, port)
 }
 
 type serviceSpec struct {
@@ -113,8 +104,8 @@ func serviceKind(name, suffix string) sdk.Kind[serviceSpec, outputs] {
 		Name:    name,
 		Address: suffix == apiSuffix,
 		Fields: append(sdk.Fields(abi.ChangeUpdate, "type", "port", "role", "keeps_source"), labelsField,
-			abi.Field{Name: "from", Change: abi.ChangeUpdate, Compare: abi.CompareSet},
-			abi.Field{Name: "annotations", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
+			sdk.SetField("from"),
+			sdk.SharedSetField("annotations"),
 		),
 		Observe: func(cluster abi.Cluster, cursor string) (sdk.Page[serviceSpec, outputs], error) {
 			all, next, err := services.page(cluster, namesakes(cluster), cursor)
@@ -234,7 +225,7 @@ func pollServices(cluster abi.Cluster, tokens []string) ([]progress, error) {
 			continue
 		}
 		if !exists {
-			if s, err = services.get(cluster, serviceName(cluster, task)); sdk.Status(err) == notFound {
+			if s, err = services.get(cluster, serviceName(cluster, task)); sdk.IsNotFound(err) {
 				all[i].Err = deletedMeanwhile()
 				continue
 			} else if err != nil {

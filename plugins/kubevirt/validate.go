@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -106,18 +107,11 @@ func isKey(key string) bool {
 	return isLabelText(key)
 }
 
-const lowerOrDigit = "abcdefghijklmnopqrstuvwxyz0123456789"
+func isLabelText(text string) bool { return kit.IsLabel(text, 63) }
 
-// isWord reports whether text has only ends and inner, and one of ends at each end.
-func isWord(text, ends, inner string) bool {
-	return text != "" && len(text) <= 63 && strings.Trim(text, ends+inner) == "" && strings.Trim(text, inner) == text
+func isDNSLabel(text string) bool {
+	return isLabelText(text) && kit.MadeOf(text, kit.Lower+kit.Digits+"-")
 }
-
-func isLabelText(text string) bool {
-	return isWord(text, lowerOrDigit+strings.ToUpper(lowerOrDigit), "-_.")
-}
-
-func isDNSLabel(text string) bool { return isWord(text, lowerOrDigit, "-") }
 
 func isDNSName(text string) bool {
 	return len(text) <= 253 && !slices.ContainsFunc(strings.Split(text, "."), func(part string) bool { return !isDNSLabel(part) })

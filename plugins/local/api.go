@@ -76,7 +76,7 @@ type common struct {
 func withCommon(fields ...abi.Field) []abi.Field {
 	return append(fields,
 		abi.Field{Name: "running", Change: abi.ChangeUpdate},
-		abi.Field{Name: "tags", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet},
+		sdk.SharedSetField("tags"),
 	)
 }
 

@@ -1,6 +1,9 @@
 package main
 
-import "github.com/slipway/slipway/abi"
+import (
+	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/sdk"
+)
 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	out, err := machine.Outputs(req.Resources, req.Machine.Name)
@@ -17,5 +20,5 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 
 func endpoint(req abi.EndpointRequest) (abi.EndpointResponse, error) {
 	out, err := loadBalancer.Outputs(req.Resources, loadBalancerName(req.Cluster))
-	return abi.EndpointResponse{External: out.Published, Internal: out.Address + ":6443"}, err
+	return abi.EndpointResponse{External: out.Published, Internal: sdk.HostPort(out.Address, sdk.APIPort)}, err
 }

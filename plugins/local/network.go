@@ -18,7 +18,7 @@ var network = sdk.Kind[networkSpec, outputs]{
 	Fields: withCommon(
 		abi.Field{Name: "range", Change: abi.ChangeReplace},
 		abi.Field{Name: "internet", Change: abi.ChangeUpdate},
-		abi.Field{Name: "blocked", Change: abi.ChangeUpdate, Compare: abi.CompareSet},
+		sdk.SetField("blocked"),
 	),
 	Observe: observer(networks, func(r resource) networkSpec {
 		return networkSpec{common: r.common(), Range: r.Range, Internet: r.Internet, Blocked: r.Blocked}

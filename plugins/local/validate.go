@@ -19,7 +19,7 @@ const (
 	maxTagLength = 255
 )
 
-var ownLabels = []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask, labelRole}
+var ownLabels = append(sdk.OwnLabels(), labelRole)
 
 func validate(req abi.ValidateRequest) []abi.Problem {
 	problems := validateTags(req.Cluster.Tags)
@@ -30,10 +30,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	if problem != nil {
 		return append(problems, *problem)
 	}
-	count := 0
-	for _, pool := range req.Pools {
-		count += pool.Count
-	}
+	count := sdk.MachineCount(req.Pools)
 	if room := max(0, 1<<(32-nodes.Bits())-keptAddresses); room < max(count, 1) {
 		problems = append(problems, abi.Problem{
 			Key:     "network.nodes",
@@ -45,7 +42,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 }
 
 func nodeRange(cluster abi.Cluster) (netip.Prefix, *abi.Problem) {
-	nodes, err := netip.ParsePrefix(strings.Join(cluster.Network.Nodes, ","))
+	nodes, err := netip.ParsePrefix(sdk.NodeRange(cluster))
 	if err != nil || !nodes.Addr().Is4() || nodes.Bits() < 8 || nodes.Addr().As4()[0] >= 224 {
 		return nodes, &abi.Problem{
 			Key:     "network.nodes",

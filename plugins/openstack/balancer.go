@@ -16,7 +16,6 @@ var (
 )
 
 const (
-	kubePort = 6443
 	// ovn passes packets on as they are: it neither hides a client's address nor
 	// filters by it, and it speaks no TLS.
 	ovn = "ovn"
@@ -95,7 +94,7 @@ func (b apiBalancer) parts(cluster abi.Cluster) (p parts, err error) {
 		p.monitor, err = firstOf(monitors, []byID{{p.pool.Monitor}}, func(apiMonitor) bool { return true })
 	}
 	if err == nil {
-		p.listener, err = firstOf(listeners, b.Listeners, func(l apiListener) bool { return l.Port == kubePort && l.Protocol == "TCP" })
+		p.listener, err = firstOf(listeners, b.Listeners, func(l apiListener) bool { return l.Port == sdk.APIPort && l.Protocol == "TCP" })
 	}
 	return p, err
 }
@@ -151,7 +150,7 @@ var loadBalancer = managed[apiBalancer, balancerSpec]{
 	Address: true,
 	Uses:    []string{router.Name},
 	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "subnet", "provider", "flavor"),
-		updatable("listening"), updatable("monitor"), abi.Field{Name: "from", Change: abi.ChangeUpdate, Compare: abi.CompareSet}),
+		updatable("listening"), updatable("monitor"), sdk.SetField("from")),
 	Poll: pollBalancers,
 })
 
@@ -175,7 +174,7 @@ func completeBalancer(w sdk.Write[balancerSpec, outputs], b apiBalancer) (wait b
 	case p.monitor.spec() != spec.Monitor:
 		err = monitors.remove(p.monitor.ID) // its type cannot be changed
 	case p.listener.ID == "":
-		body := object{"name": b.Name, "description": b.Description, "loadbalancer_id": b.ID, "protocol": "TCP", "protocol_port": kubePort, "default_pool_id": p.pool.ID}
+		body := object{"name": b.Name, "description": b.Description, "loadbalancer_id": b.ID, "protocol": "TCP", "protocol_port": sdk.APIPort, "default_pool_id": p.pool.ID}
 		if spec.Provider != ovn {
 			body["timeout_client_data"], body["timeout_member_data"] = idleMS, idleMS
 		}

@@ -2,14 +2,10 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/sdk"
 )
-
-const sshPort = 22
 
 // addressesOf returns a machine's address for Slipway, and that for the nodes.
 func addressesOf(resources []abi.Resource, machine string, hidden bool) (outer, inner string, err error) {
@@ -27,9 +23,9 @@ func addressesOf(resources []abi.Resource, machine string, hidden bool) (outer, 
 func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 	machine := req.Machine
 	made, missing := server.Outputs(req.Resources, machine.Name)
-	outer, inner, err := addressesOf(req.Resources, machine.Name, req.Cluster.Network.Private && machine.Role != abi.RoleBastion)
+	outer, inner, err := addressesOf(req.Resources, machine.Name, !sdk.IsPublic(req.Cluster, machine.Role))
 	return abi.BootstrapResponse{
-		SSH:      abi.SSH{Address: sdk.HostPort(outer, sshPort), User: cmp.Or(poolConfigOf(machine.Settings).User, "root")},
+		SSH:      abi.SSH{Address: sdk.HostPort(outer, sdk.SSHPort), User: cmp.Or(poolConfigOf(machine.Settings).User, "root")},
 		NodeName: machine.Name, NodeIP: inner, ProviderID: "openstack:///" + made.ID,
 		// A port drops what has another address than its own.
 		Tunnel: true,
@@ -46,12 +42,14 @@ func endpoint(req abi.EndpointRequest) (e abi.EndpointResponse, err error) {
 			floating, err = apiAddress.Outputs(req.Resources, balancerName(cluster))
 		}
 		outer, inner = cmp.Or(floating.Address, balancer.Address), balancer.Address
-	} else if i := slices.IndexFunc(req.Resources, func(r abi.Resource) bool { return r.Kind == server.Name }); i >= 0 {
-		e.Private = cluster.Network.Private
-		outer, inner, err = addressesOf(req.Resources, req.Resources[i].Name, e.Private)
 	} else {
-		err = fmt.Errorf("the cluster %s has neither a load balancer nor a control plane", cluster.Name)
+		var first string
+		if first, err = sdk.FirstControlPlane(req, server.Name); err != nil {
+			return e, err
+		}
+		e.Private = cluster.Network.Private
+		outer, inner, err = addressesOf(req.Resources, first, e.Private)
 	}
-	e.External, e.Internal = sdk.HostPort(outer, kubePort), sdk.HostPort(inner, kubePort)
+	e.External, e.Internal = sdk.HostPort(outer, sdk.APIPort), sdk.HostPort(inner, sdk.APIPort)
 	return e, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -15,7 +16,7 @@ const (
 
 var ccmImage = sdk.Image{
 	Repository: "registry.k8s.io/provider-os/" + ccmName,
-	First:      33, Tags: []string{"v1.33.1", "v1.34.1", "v1.35.0", "v1.36.0"},
+	FirstMinor: 33, Tags: []string{"v1.33.1", "v1.34.1", "v1.35.0", "v1.36.0"},
 }
 
 // loginSection is the same for the CCM and the CSI driver. Both pass over an empty value.
@@ -71,6 +72,6 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 			"--cluster-name=" + fullName(cluster), "--configure-cloud-routes=false", "--use-service-account-credentials=false",
 		},
 		Files: map[string]abi.Text{configFile: slices.Concat(loginSection(), balancing)},
-		Rules: []abi.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch"}}},
+		Rules: kit.MayRead("", "configmaps"),
 	}, nil
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -145,15 +145,7 @@ func (c collection[T]) find(id string) (*T, error) {
 	if c.api.Endpoint == glance.Endpoint {
 		within = "."
 	}
-	found, _, err := sdk.List[T](c.api, c.at(id), within, "-")
-	if sdk.Status(err) == statusNotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	} else if len(found) == 0 {
-		return nil, fmt.Errorf("the reply to GET %s has no %s", c.at(id), c.one)
-	}
-	return &found[0], nil
+	return sdk.Find[T](c.api, c.at(id), within)
 }
 
 // get is find for what must be there.
@@ -166,7 +158,7 @@ func (c collection[T]) get(id string) (none T, err error) {
 }
 
 func (c collection[T]) gone(id string) error {
-	return sdk.Fatal("run the command again", "the %s with the ID %s is gone", c.one, id)
+	return kit.Gone(c.one, id)
 }
 
 func (c collection[T]) create(body object) (T, error) { return c.post(object{c.one: body}) }
@@ -191,7 +183,7 @@ func (c collection[T]) remove(id string) error {
 		address += "?cascade=true"
 	}
 	switch err := c.api.JSON("DELETE", address, nil, nil); {
-	case sdk.Status(err) == statusNotFound:
+	case sdk.IsNotFound(err):
 		return nil
 	case sdk.Status(err) == statusConflict && says(err, "InUse: "):
 		return sdk.Retry("%v", err)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
+	"github.com/slipway/slipway/sdk/csi"
 )
 
 // chartVersion goes with the minor version of Kubernetes, as the CCM's image does.
@@ -15,7 +17,7 @@ func chartVersion(cluster abi.Cluster) string {
 	versions := []string{"2.33.1", "2.34.3", "2.35.0", "2.36.0"}
 	text, _, _ := strings.Cut(strings.TrimPrefix(cluster.Kubernetes, "1."), ".")
 	minor, _ := strconv.Atoi(text) // the host has checked it
-	return versions[min(max(minor-ccmImage.First, 0), len(versions)-1)]
+	return versions[min(max(minor-ccmImage.FirstMinor, 0), len(versions)-1)]
 }
 
 // addons offers Cinder's CSI driver. The chart's own classes make a volume before
@@ -26,11 +28,7 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 	}
 	const namespace, name = "kube-system", "openstack-cinder-csi"
 	settings := loginSection()
-	class := object{
-		"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
-		"metadata":    object{"name": "cinder", "annotations": object{"storageclass.kubernetes.io/is-default-class": "true"}},
-		"provisioner": "cinder.csi.openstack.org", "reclaimPolicy": "Delete", "volumeBindingMode": "WaitForFirstConsumer", "allowVolumeExpansion": true,
-	}
+	class := csi.DefaultClass("cinder", "cinder.csi.openstack.org")
 	if zone := configOf(req.Cluster).VolumeZone; zone != "" {
 		class["parameters"] = object{"availability": zone}
 		settings = slices.Concat(settings, section("BlockStorage", "ignore-volume-az", "true"))
@@ -38,8 +36,7 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 	// The chart takes it as YAML. Some readers take a document in braces for strict JSON.
 	var classText string
 	for _, key := range slices.Sorted(maps.Keys(class)) {
-		value, _ := json.Marshal(class[key]) // strings and booleans cannot fail
-		classText += key + ": " + string(value) + "\n"
+		classText += key + ": " + string(kit.JSON(class[key])) + "\n"
 	}
 	values, err := json.Marshal(object{
 		// The driver writes this on each volume, by which destroy knows it.

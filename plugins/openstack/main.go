@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -35,10 +36,7 @@ type config struct {
 	VolumeZone       string   `json:"volume_zone"`
 }
 
-func configOf(cluster abi.Cluster) config {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
-	return cloud
-}
+func configOf(cluster abi.Cluster) config { return kit.Config[config](cluster.Cloud) }
 
 // poolConfig is a pool's own table.
 type poolConfig struct {
@@ -46,10 +44,7 @@ type poolConfig struct {
 	User       string `json:"user"`
 }
 
-func poolConfigOf(settings abi.Settings) poolConfig {
-	cloud, _ := sdk.Decode[poolConfig](settings.Cloud) // the host has checked the types
-	return cloud
-}
+func poolConfigOf(settings abi.Settings) poolConfig { return kit.Config[poolConfig](settings.Cloud) }
 
 // fullName tells the cluster from its namesakes, in what its controllers make.
 func fullName(cluster abi.Cluster) string { return cluster.Name + "-" + cluster.ID }

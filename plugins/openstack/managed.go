@@ -64,7 +64,7 @@ type managed[T resource, S any] struct {
 }
 
 func (m managed[T, S]) kind(k sdk.Kind[S, outputs]) sdk.Kind[S, outputs] {
-	k.Fields = append(k.Fields, sharedSet("tags"))
+	k.Fields = append(k.Fields, sdk.SharedSetField("tags"))
 	k.Observe, k.Create, k.Update, k.Delete = m.observe, m.write, m.write, m.delete
 	return k
 }
@@ -118,7 +118,7 @@ func (m managed[T, S]) write(w sdk.Write[S, outputs]) (_ result, err error) {
 	if m.busy != nil && m.busy(found) {
 		return waiting, nil
 	}
-	if tags, changed := sdk.Merge(w.Changes, "tags", h.Tags, tagsOf(w.Cluster)); changed && m.from.api.Endpoint == octavia.Endpoint {
+	if tags, changed := sdk.MergeSet(w.Changes, "tags", h.Tags, tagsOf(w.Cluster)); changed && m.from.api.Endpoint == octavia.Endpoint {
 		return waiting, m.from.change(h.ID, object{"tags": tags})
 	} else if changed {
 		if err := m.from.api.JSON("PUT", m.from.at(h.ID)+"/tags", object{"tags": tags}, nil); err != nil {
@@ -152,7 +152,3 @@ func (m managed[T, S]) delete(w sdk.Write[S, outputs]) (pending string, err erro
 }
 
 func updatable(name string) abi.Field { return abi.Field{Name: name, Change: abi.ChangeUpdate} }
-
-func sharedSet(name string) abi.Field {
-	return abi.Field{Name: name, Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}
-}

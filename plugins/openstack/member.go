@@ -35,7 +35,7 @@ var member = sdk.Kind[memberSpec, outputs]{
 	Create: func(w sdk.Write[memberSpec, outputs]) (result, error) {
 		spec := w.Spec
 		_, err := membersOf(spec.Pool.Get()).create(object{
-			"name": w.Name + "-" + w.Cluster.ID, "address": spec.Address, "protocol_port": kubePort, "subnet_id": spec.Subnet,
+			"name": w.Name + "-" + w.Cluster.ID, "address": spec.Address, "protocol_port": sdk.APIPort, "subnet_id": spec.Subnet,
 		})
 		return result{Pending: spec.Balancer.Get()}, cmp.Or(lockedForGood(spec.Balancer.Get(), err), err)
 	},
@@ -85,7 +85,7 @@ func observeMembers(cluster abi.Cluster, cursor string) (page sdk.Page[memberSpe
 		if pool.ID != "" {
 			members, err = membersOf(pool.ID).all(nil)
 		}
-		if err != nil && sdk.Status(err) != statusNotFound {
+		if sdk.IgnoreNotFound(err) != nil {
 			return page, err
 		}
 		for _, m := range members {

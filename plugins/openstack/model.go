@@ -94,21 +94,14 @@ func (b *builder) group(of abi.Role) string { return b.cluster.Name + "-" + stri
 
 const allNodes abi.Role = "nodes"
 
-func orEverywhere(ranges []string) []string {
-	if len(ranges) == 0 {
-		return []string{sdk.Everywhere}
-	}
-	return ranges
-}
-
 func (b *builder) addSecurityGroups() {
 	cluster := b.cluster
 	add := func(of abi.Role, rules []opening) reference {
 		return b.add(securityGroup.Task(b.group(of), groupSpec{b.tags, rules}))
 	}
-	rules := openTo(orEverywhere(cluster.Network.SSHFrom), "tcp", sshPort, sshPort)
+	rules := openTo(sdk.OrEverywhere(cluster.Network.SSHFrom), "tcp", sdk.SSHPort, sdk.SSHPort)
 	if b.bastion {
-		rules = []opening{open("tcp", sshPort, sshPort, add(abi.RoleBastion, rules))}
+		rules = []opening{open("tcp", sdk.SSHPort, sdk.SSHPort, add(abi.RoleBastion, rules))}
 	}
 	rules = append(rules, open(anyProtocol, 0, 0, sdk.Known(ownGroup)))
 	for _, rule := range cluster.Network.Allow {
@@ -119,11 +112,11 @@ func (b *builder) addSecurityGroups() {
 	// The load balancer, its health checks and the bastion all call from the subnet.
 	callers := []string{sdk.NodeRange(cluster)}
 	if cluster.API.LoadBalancer == abi.LoadBalancerNone || b.balancer == ovn && hasPublicBalancer(cluster) {
-		callers = append(callers, orEverywhere(cluster.API.From)...)
+		callers = append(callers, sdk.OrEverywhere(cluster.API.From)...)
 	} else if b.balancer == ovn {
 		callers = append(callers, cluster.API.From...)
 	}
-	add(abi.RoleControlPlane, openTo(callers, "tcp", kubePort, kubePort))
+	add(abi.RoleControlPlane, openTo(callers, "tcp", sdk.APIPort, sdk.APIPort))
 }
 
 func (b *builder) addBalancer() {
@@ -170,7 +163,7 @@ func (b *builder) addPool(index int, pool abi.Pool) error {
 	}
 	tasks := []abi.Task{port.Task(portSuffix, portSpec{b.tags, groups, b.network, b.subnet})}
 	tasks[0].After = b.routed
-	if pool.Role == abi.RoleBastion || !cluster.Network.Private {
+	if sdk.IsPublic(cluster, pool.Role) {
 		tasks = append(tasks, floatingIP.Task(addressSuffix, floatingSpec{b.tags, ownPort, b.external}))
 	}
 	if pool.Role == abi.RoleControlPlane {

@@ -32,7 +32,7 @@ var keyPair = sdk.Kind[nothing, outputs]{
 		found, _, err := sdk.List[struct {
 			Name string `json:"name"`
 		}](nova, keyPairs.at(fullName(cluster)), keyPairs.one, "-")
-		if sdk.Status(err) == statusNotFound {
+		if sdk.IsNotFound(err) {
 			return plainPage{}, nil
 		} else if len(found) == 0 {
 			return plainPage{}, err

@@ -56,7 +56,7 @@ var subnet = managed[apiSubnet, subnetSpec]{
 		return subnetSpec{tagged: tagged{s.Tags}, DNSServers: s.DNSServers}, outputs{}, nil
 	},
 	repair: func(w sdk.Write[subnetSpec, outputs], s apiSubnet) (bool, error) {
-		if resolvers, changed := sdk.Merge(w.Changes, "dns_servers", s.DNSServers, w.Spec.DNSServers); changed {
+		if resolvers, changed := sdk.MergeSet(w.Changes, "dns_servers", s.DNSServers, w.Spec.DNSServers); changed {
 			return false, subnets.change(s.ID, object{"dns_nameservers": resolvers})
 		}
 		return false, nil
@@ -65,7 +65,7 @@ var subnet = managed[apiSubnet, subnetSpec]{
 }.kind(sdk.Kind[subnetSpec, outputs]{
 	Name:   "subnet",
 	Uses:   []string{network.Name},
-	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "network", "range"), sharedSet("dns_servers")),
+	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "network", "range"), sdk.SharedSetField("dns_servers")),
 })
 
 // vacated names what is in the subnet, other than Neutron's own services and a router.
@@ -128,7 +128,7 @@ var router = managed[apiRouter, routerSpec]{
 }.kind(sdk.Kind[routerSpec, outputs]{
 	Name:   "router",
 	Uses:   []string{subnet.Name},
-	Fields: []abi.Field{updatable("external_network"), sharedSet("subnets")},
+	Fields: []abi.Field{updatable("external_network"), sdk.SharedSetField("subnets")},
 })
 
 // disconnect takes the cluster's subnet from its router, unless that would cut someone off.
@@ -146,7 +146,7 @@ func disconnect(cluster abi.Cluster, r apiRouter) error {
 		}
 	}
 	for _, id := range ids {
-		if err := neutron.JSON("PUT", routers.at(r.ID)+"/remove_router_interface", object{"subnet_id": id}, nil); err != nil && sdk.Status(err) != statusNotFound {
+		if err := neutron.JSON("PUT", routers.at(r.ID)+"/remove_router_interface", object{"subnet_id": id}, nil); sdk.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

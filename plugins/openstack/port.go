@@ -52,7 +52,7 @@ var port = managed[apiPort, portSpec]{
 		return portSpec{tagged: tagged{p.Tags}, Groups: references(p.Groups)}, out, nil
 	},
 	repair: func(w sdk.Write[portSpec, outputs], p apiPort) (bool, error) {
-		groups, changed := sdk.Merge(w.Changes, "security_groups", p.Groups, values(w.Spec.Groups))
+		groups, changed := sdk.MergeSet(w.Changes, "security_groups", p.Groups, values(w.Spec.Groups))
 		if !changed {
 			return false, nil
 		}
@@ -65,7 +65,7 @@ var port = managed[apiPort, portSpec]{
 }.kind(sdk.Kind[portSpec, outputs]{
 	Name:   "port",
 	Uses:   []string{router.Name, securityGroup.Name, serviceGroup.Name},
-	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "network", "subnet"), sharedSet("security_groups")),
+	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "network", "subnet"), sdk.SharedSetField("security_groups")),
 })
 
 // noPorts refuses a deletion if a port is in its way.

@@ -116,7 +116,7 @@ var securityGroup = managed[apiGroup, groupSpec]{
 	release: func(cluster abi.Cluster, g apiGroup) error { return groupUnused(cluster, g.ID) },
 }.kind(sdk.Kind[groupSpec, outputs]{
 	Name:   "security_group",
-	Fields: []abi.Field{sharedSet("rules")},
+	Fields: []abi.Field{sdk.SharedSetField("rules")},
 	Poll: func(_ abi.Cluster, tokens []string) ([]progress, error) {
 		return slices.Repeat([]progress{{State: abi.PollResume}}, len(tokens)), nil
 	},

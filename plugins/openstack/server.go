@@ -96,7 +96,7 @@ var server = managed[apiServer, serverSpec]{
 	// With the servers goes the CCM, which would make again what is swept.
 	Uses: []string{port.Name, keyPair.Name, serverGroup.Name, volume.Name, serviceAddress.Name},
 	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "flavor", "image", "disk_gb", "volume_type", "zone", "port", "key_pair", "server_group"),
-		abi.Field{Name: "type", Change: abi.ChangeReplace}, updatable("running"), sharedSet("addresses")),
+		abi.Field{Name: "type", Change: abi.ChangeReplace}, updatable("running"), sdk.SharedSetField("addresses")),
 	Poll: pollServers,
 })
 

@@ -51,15 +51,11 @@ func (p *problems) checkTags(tags map[string]string) {
 }
 
 func (p *problems) checkNetwork(cluster abi.Cluster, pools []abi.Pool) {
-	cloud, machines := configOf(cluster), 0
-	for _, pool := range pools {
-		machines += pool.Count
-	}
+	cloud := configOf(cluster)
 	if nodes, err := netip.ParsePrefix(sdk.NodeRange(cluster)); err != nil {
 		p.AddIf(true, "network.nodes", "the machines are in one subnet, which has exactly one range", `use one such as "10.0.0.0/16"`)
 	} else {
-		room := max(0, int64(1)<<(32-nodes.Bits())-keptAddresses)
-		p.AddIf(room < int64(machines), "network.nodes", fmt.Sprintf("%s has room for %d machines, and the cluster has %d", nodes, room, machines), "use a larger range, or fewer machines")
+		p.CheckRoom(nodes, keptAddresses, pools)
 	}
 	p.AddIf(cluster.Network.Private && !sdk.HasBastion(pools) && cloud.Subnet == "", "network.bastion",
 		"nothing would lead into a new private network", "use a bastion, or name in cloud.subnet one that you can reach")

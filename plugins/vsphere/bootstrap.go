@@ -13,7 +13,7 @@ func bootstrap(req abi.BootstrapRequest) (abi.BootstrapResponse, error) {
 		err = sdk.Fatal("power it on and check its VMware Tools, or replace it", "vCenter tells no address of %s", req.Machine.Name)
 	}
 	return abi.BootstrapResponse{
-		SSH: abi.SSH{Address: out.Address + ":22", User: "root"}, NodeName: req.Machine.Name, NodeIP: out.Address,
+		SSH: abi.SSH{Address: sdk.HostPort(out.Address, sdk.SSHPort), User: "root"}, NodeName: req.Machine.Name, NodeIP: out.Address,
 		ProviderID: "vsphere://" + strings.ToLower(strings.TrimSpace(out.UUID)),
 		// Pools may be on different port groups, with a router between them.
 		Tunnel: true,

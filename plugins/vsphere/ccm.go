@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
 var ccmImage = sdk.Image{
 	Repository: "registry.k8s.io/cloud-pv-vsphere/cloud-provider-vsphere",
-	First:      31, Tags: []string{"v1.31.0", "v1.32.2", "v1.33.1", "v1.34.0", "v1.35.1", "v1.36.0"},
+	FirstMinor: 31, Tags: []string{"v1.31.0", "v1.32.2", "v1.33.1", "v1.34.0", "v1.35.1", "v1.36.0"},
 }
 
 // The CCM and the CSI driver fail on a ca-file that is empty, as it is for a user who has
@@ -50,6 +51,6 @@ func ccm(req abi.CCMRequest) (abi.CCMResponse, error) {
 		Env:     map[string]abi.Text{caVariable: sdk.Literal(abi.CCMConfigDir + "/" + caFile)},
 		Files:   map[string]abi.Text{file: config, caFile: caText},
 		// It watches Secrets even when its login is in none.
-		Rules: []abi.PolicyRule{{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get", "list", "watch"}}},
+		Rules: kit.MayRead("", "secrets"),
 	}, nil
 }

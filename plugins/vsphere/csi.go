@@ -1,12 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 	"github.com/slipway/slipway/sdk/csi"
 )
@@ -66,10 +66,7 @@ func addons(req abi.AddonsRequest) (abi.AddonsResponse, error) {
 		return abi.AddonsResponse{}, err
 	}
 	features := kubeObject("v1", "ConfigMap", csiFeatures, csi.Object{"data": csi.Object{"trigger-csi-fullsync": "false"}})
-	for _, o := range append(csiRights(), features, syncer(cluster)) {
-		text, _ := json.Marshal(o) // it has only plain members
-		manifests = append(manifests, text)
-	}
+	manifests = append(manifests, kit.Manifests(append(csiRights(), features, syncer(cluster))...)...)
 	// destroy knows a volume by this cluster-id.
 	config := slices.Concat(sdk.Literal("[Global]\n"), sdk.INI("cluster-id", ownName(cluster)), sdk.Literal("\n"), login(cluster))
 	secret := abi.Secret{Namespace: csi.Namespace, Name: csiPrefix, Data: map[string]abi.Text{csiFile: config, caFile: caText}}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 )
 
@@ -37,10 +38,7 @@ type placement struct {
 	Network      string `json:"network,omitempty"`
 }
 
-func configOf(cluster abi.Cluster) config {
-	cloud, _ := sdk.Decode[config](cluster.Cloud) // the host has checked the types
-	return cloud
-}
+func configOf(cluster abi.Cluster) config { return kit.Config[config](cluster.Cloud) }
 
 // outputs are those of every kind. An update returns none, so that those that the host has stay.
 type outputs struct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/abi"
+	"github.com/slipway/slipway/internal/kit"
 	"github.com/slipway/slipway/sdk"
 	"github.com/slipway/slipway/sdk/csi"
 )
@@ -51,7 +52,7 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 				return resp, err
 			}
 		}
-		where, _ := sdk.Decode[placement](chosen.Cloud) // the host has checked the types
+		where := kit.Config[placement](chosen.Cloud)
 		if _, known := places[where]; !known {
 			found, err := cloud.place(where)
 			// Machines that are on their way out can do without what has been removed since.
@@ -86,7 +87,7 @@ func (c config) choose(pool abi.Pool, pins sdk.Pins) (abi.Settings, error) {
 		key = "cloud.template"
 	}
 	path := c.path("vm", cmp.Or(s.Image, c.Template))
-	id, err := pins.Choose(abi.ImagePin+path, func() (string, error) {
+	id, err := pins.Choose(abi.ImagePinPrefix+path, func() (string, error) {
 		found, err := find(key, path, typeVM)
 		return found.ID, err
 	})
@@ -110,7 +111,7 @@ func (c config) choose(pool abi.Pool, pins sdk.Pins) (abi.Settings, error) {
 	if s.Type == "" {
 		s.Type = pins.Keep("type", defaultType)
 	}
-	own, _ := sdk.Decode[placement](s.Cloud) // the host has checked the types
+	own := kit.Config[placement](s.Cloud)
 	s.Image, s.Cloud = chosenImage+id, sdk.Encode(placement{
 		cmp.Or(own.ResourcePool, c.ResourcePool), cmp.Or(own.Datastore, c.Datastore), cmp.Or(own.Network, c.Network),
 	})
@@ -135,7 +136,5 @@ func checkHardware(id string, pins sdk.Pins) error {
 
 // parseType reads a type such as "C4-M16".
 func parseType(text string) (cpus, memoryGiB int, ok bool) {
-	_, err := fmt.Sscanf(text, "C%d-M%d", &cpus, &memoryGiB)
-	const most = 1 << 15 // beyond any host, and short of an overflow
-	return cpus, memoryGiB, err == nil && min(cpus, memoryGiB) > 0 && max(cpus, memoryGiB) < most && text == fmt.Sprintf("C%d-M%d", cpus, memoryGiB)
+	return kit.ParseSize(text, 1<<15) // beyond any host, and short of an overflow
 }

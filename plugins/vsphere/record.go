@@ -23,7 +23,7 @@ func saveRecord(w vmWrite) error {
 	return sdk.WriteFile(recordPath(w.Cluster, w.Name), []byte(wait{Template: w.Spec.Template}.token()))
 }
 
-func dropRecord(w vmWrite) error { return sdk.Remove(recordPath(w.Cluster, w.Name)) }
+func dropRecord(w vmWrite) error { return sdk.RemoveFile(recordPath(w.Cluster, w.Name)) }
 
 // readRecords returns the token of each machine that has one.
 func readRecords(cluster abi.Cluster) (map[string]string, error) {

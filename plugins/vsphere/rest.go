@@ -67,14 +67,6 @@ func rest[T any](method, path string, in any) (T, error) {
 	return reply.Value, err
 }
 
-// unlessGone drops the error for what is not there.
-func unlessGone(err error) error {
-	if sdk.Status(err) == 404 {
-		return nil
-	}
-	return err
-}
-
 // label is a category or a tag.
 type label struct {
 	ID   string `json:"id"`
@@ -84,7 +76,7 @@ type label struct {
 // readLabel returns the zero label for what is not there.
 func readLabel(path, id string) (label, error) {
 	found, err := rest[label]("GET", withID(path, id), nil)
-	return found, unlessGone(err)
+	return found, sdk.IgnoreNotFound(err)
 }
 
 // createLabel makes a category or a tag, whose spec asks for the ID that is wanted.
@@ -108,5 +100,5 @@ func createLabel(path string, want label, spec members) (result, error) {
 
 func deleteLabel(path, id string) error {
 	_, err := rest[struct{}]("DELETE", withID(path, id), nil)
-	return unlessGone(err)
+	return sdk.IgnoreNotFound(err)
 }

@@ -91,7 +91,7 @@ func tagsInCategory(cluster abi.Cluster) (tags []label, err error) {
 			tags = append(tags, t)
 		}
 	}
-	return tags, unlessGone(err)
+	return tags, sdk.IgnoreNotFound(err)
 }
 
 func ownTags(cluster abi.Cluster) ([]label, error) {
@@ -128,7 +128,7 @@ func retag(cluster abi.Cluster, id string, have, want []string) error {
 	for _, name := range have {
 		if !slices.Contains(want, name) {
 			_, err := rest[struct{}]("POST", withAction(withID(pathAssociations, tagID(cluster, name)), "detach"), members{"object_id": object})
-			if unlessGone(err) != nil {
+			if sdk.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}

@@ -30,7 +30,7 @@ var vm = sdk.Kind[vmSpec, outputs]{
 	Machine: true,
 	Uses:    []string{folder.Name, tag.Name, volume.Name},
 	Fields: append(sdk.Fields(abi.ChangeCreateOnly, "folder", "place", "type", "template", "disk_gb"),
-		abi.Field{Name: "tags", Change: abi.ChangeUpdate, Compare: abi.CompareSet}),
+		sdk.SetField("tags")),
 	Observe: observeVMs,
 	Create:  createVM,
 	Update:  updateVM,

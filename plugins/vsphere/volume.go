@@ -35,7 +35,7 @@ func observeVolumes(cluster abi.Cluster, cursor string) (page barePage, err erro
 		Filter volumeFilter `xml:"filter"`
 	}{method{volumeManager}, volumeFilter{"CnsQueryFilter", ownName(cluster), offset, 100}})
 	// Volumes outlive the driver, but a user who has never had it need not have the privilege.
-	if !cluster.CSI && (faultOf(err) == "NoPermission" || sdk.Status(err) == 404) {
+	if !cluster.CSI && (faultOf(err) == "NoPermission" || sdk.IsNotFound(err)) {
 		return page, nil
 	}
 	for _, v := range found.Volumes {

@@ -78,11 +78,9 @@ func (d Driver) Manifests() (manifests []json.RawMessage, err error) {
 	objects := append(d.rights(), d.controller(), d.node(),
 		object("storage.k8s.io/v1", "CSIDriver", d.Name, Object{"spec": Object{"attachRequired": d.Attaches}}))
 	if d.Class != "" {
-		objects = append(objects, object("storage.k8s.io/v1", "StorageClass", d.Class, Object{
-			"metadata":    Object{"name": d.Class, "annotations": Object{"storageclass.kubernetes.io/is-default-class": "true"}},
-			"provisioner": d.Name, "parameters": d.Parameters, "allowVolumeExpansion": d.Grows,
-			"reclaimPolicy": "Delete", "volumeBindingMode": "WaitForFirstConsumer",
-		}))
+		class := DefaultClass(d.Class, d.Name)
+		class["parameters"], class["allowVolumeExpansion"] = d.Parameters, d.Grows
+		objects = append(objects, class)
 	}
 	for _, o := range objects {
 		text, err := json.Marshal(o)
@@ -92,6 +90,15 @@ func (d Driver) Manifests() (manifests []json.RawMessage, err error) {
 		manifests = append(manifests, text)
 	}
 	return manifests, nil
+}
+
+// DefaultClass returns a cluster's default StorageClass, with no parameters, for a driver whose
+// chart makes none. A volume is made once its pod has a node, can grow, and is deleted with its claim.
+func DefaultClass(name, driver string) Object {
+	return object("storage.k8s.io/v1", "StorageClass", name, Object{
+		"metadata":    Object{"name": name, "annotations": Object{"storageclass.kubernetes.io/is-default-class": "true"}},
+		"provisioner": driver, "allowVolumeExpansion": true, "reclaimPolicy": "Delete", "volumeBindingMode": "WaitForFirstConsumer",
+	})
 }
 
 func object(version, kind, name string, members Object) Object {

@@ -50,7 +50,7 @@ func pathOf(collection, id string) string { return collection + "/" + url.PathEs
 
 // tags is the field that holds the user's tags. As a shared set, it leaves alone the
 // labels that others add.
-var tags = abi.Field{Name: "tags", Change: abi.ChangeUpdate, Compare: abi.CompareSharedSet}
+var tags = sdk.SharedSetField("tags")
 
 // relabel updates a resource's tags. The cloud replaces all labels at once, so they are read first.
 func relabel[S, O any](collection string, w sdk.Write[S, O]) (result sdk.Result[O], err error) {
@@ -70,9 +70,5 @@ func relabel[S, O any](collection string, w sdk.Write[S, O]) (result sdk.Result[
 // remove deletes a resource. One that is gone already is no error, since Slipway
 // repeats a deletion whose reply was lost.
 func remove(collection, id string) error {
-	err := api.JSON("DELETE", pathOf(collection, id), nil, nil)
-	if sdk.Status(err) == 404 {
-		return nil
-	}
-	return err
+	return sdk.IgnoreNotFound(api.JSON("DELETE", pathOf(collection, id), nil, nil))
 }

@@ -23,7 +23,7 @@ func model(req abi.ModelRequest) (abi.ModelResponse, error) {
 			settings.Type = pins.Keep("type", "small")
 		}
 		if settings.Image == "" {
-			settings.Image = pins.Keep(abi.ImagePin+"default", "debian-13")
+			settings.Image = pins.Keep(abi.ImagePinPrefix+"default", "debian-13")
 		}
 		if err := checkOffered(pins, "/types", pool.Table()+".type", settings.Type); err != nil {
 			return wanted, err

@@ -89,7 +89,7 @@ func pollServers(_ abi.Cluster, ids []string) ([]sdk.Progress[serverOutputs], er
 	for i, id := range ids {
 		var s cloudServer
 		switch err := api.JSON("GET", pathOf("/servers", id), nil, &s); {
-		case sdk.Status(err) == 404:
+		case sdk.IsNotFound(err):
 			progress[i].Err = sdk.Fatal("apply again", "the server %s was deleted while it was being made", id)
 		case err != nil:
 			return nil, err

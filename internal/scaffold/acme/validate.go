@@ -17,7 +17,7 @@ func validate(req abi.ValidateRequest) []abi.Problem {
 	problems.AddIf(err != nil || !nodes.Addr().Is4(),
 		"network.nodes", "Acme takes one range of IPv4 addresses", `use one such as "10.0.0.0/16"`)
 
-	for _, label := range []string{sdk.LabelCluster, sdk.LabelID, sdk.LabelTask} {
+	for _, label := range sdk.OwnLabels() {
 		_, taken := req.Cluster.Tags[label]
 		problems.AddIf(taken, "tags."+label, "Slipway knows its resources by this label", "give the tag another name")
 	}

@@ -68,7 +68,7 @@ var server = sdk.Kind[spec, outputs]{
 		if err := api.JSON("DELETE", "/servers/"+url.PathEscape(w.Actual.ID), nil, nil); err != nil && sdk.Status(err) != 404 {
 			return "", err
 		}
-		return "", sdk.Remove("receipts/" + w.Actual.ID)
+		return "", sdk.RemoveFile("receipts/" + w.Actual.ID)
 	},
 	Poll: func(_ abi.Cluster, tokens []string) (progress []sdk.Progress[outputs], err error) {
 		for _, token := range tokens {

@@ -1,8 +1,6 @@
 package sdk_test
 
 import (
-	"encoding/json"
-	"slices"
 	"testing"
 
 	"github.com/slipway/slipway/abi"
@@ -26,17 +24,11 @@ func TestAMarkSaysWhoseAResourceIs(t *testing.T) {
 	}
 }
 
-func TestMergeKeepsOthersEntriesInTheirOrder(t *testing.T) {
-	changes := []abi.FieldChange{
-		{Field: "tags", Remove: []json.RawMessage{[]byte(`"old"`)}},
-		{Field: "other", Remove: []json.RawMessage{[]byte(`"theirs"`)}},
-	}
-	wanted := []string{"new", "kept"}
-	merged, changed := sdk.Merge(changes, "tags", []string{"theirs", "old", "kept"}, wanted)
-	if !changed || !slices.Equal(merged, []string{"theirs", "kept", "new"}) {
-		t.Errorf("got %q, %v", merged, changed)
-	}
-	if _, changed := sdk.Merge(changes, "tags", merged, wanted); changed {
-		t.Error("a second merge is a change")
+func TestOnlyWhatIsSurelyOursHasTheClustersID(t *testing.T) {
+	for sure, id := range map[bool]string{true: "ours", false: ""} {
+		want := sdk.Owner{Name: "data", Class: abi.ClassVolume, ClusterID: id}
+		if got := sdk.SweptOwner(abi.Cluster{ID: "ours"}, "data", abi.ClassVolume, sure); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
 	}
 }
