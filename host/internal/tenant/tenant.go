@@ -53,12 +53,3 @@ func (t *Tenant) World() (outside.World, error) {
 // Refusal is in the error of a call that failed because the tenant may not do something. It is found with
 // errors.AsType[*Refusal]. The error's own text has all the problems of the spec, of which this is the first refusal.
 type Refusal = outside.Refusal
-
-// The reasons of a [Refusal].
-const (
-	PluginNotAllowed     = outside.PluginNotAllowed
-	EndpointNotAllowed   = outside.EndpointNotAllowed
-	FileNotAllowed       = outside.FileNotAllowed
-	CredentialNotAllowed = outside.CredentialNotAllowed
-	SettingNotAllowed    = outside.SettingNotAllowed
-)
