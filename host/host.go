@@ -14,11 +14,8 @@ package host
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"sync"
-	"time"
 
 	"github.com/slipway/slipway/host/internal/outside"
 	"github.com/slipway/slipway/host/internal/redact"
@@ -43,32 +40,6 @@ type Options struct {
 	// module stands in for the built-in plugins, in tests.
 	module []byte
 }
-
-// Event is a piece of progress.
-type Event struct {
-	// Task names the work that it is about. It is empty for an [EventNotice].
-	Task    string
-	Kind    EventKind
-	Message string
-	// Elapsed is the time that the task took, once it has ended.
-	Elapsed time.Duration
-}
-
-// EventKind says what an [Event] tells. Later versions may add more.
-type EventKind string
-
-// The kinds of event.
-const (
-	EventStarted EventKind = "started"
-	// EventWorking says what a task is doing, or waiting for.
-	EventWorking EventKind = "working"
-	EventDone    EventKind = "done"
-	EventFailed  EventKind = "failed"
-	// EventStopped ends a task that was interrupted.
-	EventStopped EventKind = "stopped"
-	// EventNotice is something that the user should read.
-	EventNotice EventKind = "notice"
-)
 
 // Cluster is a cluster file that has no problems, with its plugin loaded.
 type Cluster struct {
@@ -137,38 +108,6 @@ func (c *Cluster) Close() {
 
 // Name is the cluster's name.
 func (c *Cluster) Name() string { return c.spec.Name }
-
-// Problem is one fault in a cluster file.
-type Problem struct {
-	File string `json:"file"`
-	// Line is 0 for a fault of the whole file.
-	Line    int    `json:"line"`
-	Key     string `json:"key,omitempty"`
-	Message string `json:"message"`
-	Mend    string `json:"mend,omitempty"`
-}
-
-// ProblemsOf returns the faults in a cluster file that err reports, if any.
-func ProblemsOf(err error) (problems []Problem) {
-	all, _ := errors.AsType[spec.Problems](err)
-	for _, problem := range all {
-		problems = append(problems, Problem(problem))
-	}
-	return problems
-}
-
-func (c *Cluster) emit(event Event) {
-	if c.onEvent != nil {
-		event.Message = printable(c.secrets.String(event.Message))
-		c.eventMu.Lock()
-		defer c.eventMu.Unlock()
-		c.onEvent(event)
-	}
-}
-
-func (c *Cluster) notice(format string, args ...any) {
-	c.emit(Event{Kind: EventNotice, Message: fmt.Sprintf(format, args...)})
-}
 
 func cachePath(name string) string { return xdg.Cache(name) }
 
