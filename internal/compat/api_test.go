@@ -146,9 +146,13 @@ func (a *api) text(t types.Type) string {
 		if t.IsMethodSet() && t.NumMethods() > 0 {
 			var methods []string
 			for method := range t.Methods() {
-				methods = append(methods, method.Name()+strings.TrimPrefix(a.text(method.Type()), "func"))
+				if method.Exported() {
+					methods = append(methods, method.Name()+strings.TrimPrefix(a.text(method.Type()), "func"))
+				} else {
+					methods = append(methods, "hidden methods")
+				}
 			}
-			return "interface{" + strings.Join(methods, "; ") + "}"
+			return "interface{" + strings.Join(sorted(methods), "; ") + "}"
 		}
 		if t.Empty() {
 			return "any"
