@@ -277,3 +277,15 @@ func TestVerifyLearnsOfALossThatTheClockHasMissed(t *testing.T) {
 		})
 	}
 }
+
+// gated is a cell behind a gateway that answers even a read with 412.
+type gated struct{ *register }
+
+func (gated) read(context.Context) (record, error) { return record{}, storage.ErrChanged }
+
+func TestAReadThatFailsAsAWriteWouldIsAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := newShared("s3://bucket", gated{&register{}}, nil, Options{}).Lock(t.Context(), "apply")
+		expectError(t, err, "locking the state in s3://bucket")
+	})
+}

@@ -75,7 +75,7 @@ func (s *shared) take(ctx context.Context, l *lease) error {
 		}
 		if failures++; failures == lockTries || isRefusal(err) || ctx.Err() != nil {
 			l.abandon()
-			if errors.Is(err, storage.ErrChanged) {
+			if errors.Is(err, storage.ErrChanged) && first != nil {
 				return s.outrun(ctx, *first)
 			}
 			return err
