@@ -119,6 +119,9 @@ func (s *secret) explain(err error, method string) error {
 	switch {
 	case !answered || status.ErrStatus.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err):
 		return err
+	case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
+		// A proxy with nothing behind it must not pass for an empty store, and may recover.
+		return errors.New("the answer is a 404 that is not a Kubernetes API server's; check the kubeconfig's server, and any proxy in front of it")
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
 		return storage.ErrChanged
 	case apierrors.IsNotFound(err) && method == http.MethodPost:
