@@ -230,6 +230,10 @@ func (m *mover) checkVacant(s *State) error {
 	case found.arriving() && found.Move.From != m.report.From && found.Move.Count > s.Moves:
 		// Ours has not moved since, so it is a stray copy, and the marker may have the only true one.
 		return checkMoved(m.target, place.String())
+	case !found.arriving() && found.Move.Count > s.Moves:
+		// The true state has been here since ours was copied, and the marker is how the team finds it.
+		return fmt.Errorf("the state in %s is an old copy, since a later one has moved from %s to %s; put that in the cluster file's `state` key or, if that one is lost, delete the marker in %[2]s",
+			m.from.store, place, found.Move.To)
 	}
 	return nil
 }

@@ -238,6 +238,11 @@ func TestAMoveOverwritesNothing(t *testing.T) {
 			must(Move(t.Context(), s[1], s[2], options))
 			return s[1]
 		},
+		"is an old copy": func(s []Store) Store {
+			plant(t, s[2], id, recipient)
+			must(Move(t.Context(), s[2], s[3], options))
+			return s[2]
+		},
 		// The first store is then a stray copy, and the marker has the true state.
 		"is unfinished": func(s []Store) Store {
 			plant(t, s[1], id, recipient)
