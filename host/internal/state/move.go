@@ -69,9 +69,16 @@ func Move(ctx context.Context, from, to Store, options MoveOptions) (_ *Moved, e
 		return nil, err
 	}
 	if left := markerIn(m.source); left != nil && !left.arriving() {
-		return &m.report, m.resume(left.Move)
+		err = m.resume(left.Move)
+	} else {
+		err = m.start()
 	}
-	return &m.report, m.start()
+	if err == nil && awaitsDeletion(m.from.store) {
+		if err = m.from.erase(); err != nil {
+			err = fmt.Errorf("%w; the state has moved to %s, but the old Secret cannot go until you run the command again", err, to)
+		}
+	}
+	return &m.report, err
 }
 
 // covers reports whether a store is the locked one, perhaps by another name.

@@ -182,6 +182,18 @@ func (s *secret) swap(ctx context.Context, r record) (string, error) {
 	return written.ResourceVersion, nil
 }
 
+// awaitsDeletion reports whether a store is a Secret that was deleted, and stays only for its finalizers.
+func awaitsDeletion(store Store) bool {
+	if s, ok := store.(*shared); ok {
+		if cell, ok := s.cell.(*secret); ok {
+			cell.mu.Lock()
+			defer cell.mu.Unlock()
+			return cell.meta.DeletionTimestamp != nil
+		}
+	}
+	return false
+}
+
 func (s *secret) metaFor(r record) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}
 	if r.tag != "" {
@@ -195,8 +207,9 @@ func (s *secret) metaFor(r record) metav1.ObjectMeta {
 		label = ""
 	}
 	metav1.SetMetaDataLabel(&meta, SecretMark, label)
+	// A Secret that is being deleted would take its marker along, which the move's last step needs.
 	left := markerIn(r.State)
-	if len(r.State) == 0 || left != nil && !left.arriving() {
+	if len(r.State) == 0 || left != nil && !left.arriving() && meta.DeletionTimestamp == nil {
 		meta.Finalizers = slices.DeleteFunc(meta.Finalizers, func(name string) bool { return name == SecretMark })
 	} else if !slices.Contains(meta.Finalizers, SecretMark) && meta.DeletionTimestamp == nil {
 		meta.Finalizers = append(meta.Finalizers, SecretMark)

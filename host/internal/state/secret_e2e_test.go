@@ -90,6 +90,7 @@ func TestE2EStateInASecret(t *testing.T) {
 			t.Errorf("destroy leaves %s", left)
 		}
 	})
+	t.Run("a move from one that is being deleted may be cut short", func(t *testing.T) { testMoveFromDeleted(t, site) })
 	t.Run("mistakes", func(t *testing.T) {
 		site.kubectl(t, "", "create secret generic password --from-literal a=b")
 		for path, want := range map[string]string{"default/password": "holds no state", "default/a?context=absent": "get-contexts"} {
@@ -98,6 +99,30 @@ func TestE2EStateInASecret(t *testing.T) {
 		}
 	})
 	t.Run("5,000 machines fit, and what does not is refused", testSecretSize)
+}
+
+func testMoveFromDeleted(t *testing.T, site secretSite) {
+	keys, recipient := person()
+	options := MoveOptions{Keys: keys}
+	for steps := 0; ; steps++ {
+		name := fmt.Sprint("deleted-", steps)
+		open, to := secretAt("default/"+name), InFolder(t.TempDir())
+		plant(t, open(Options{}), NewID(), recipient)
+		site.kubectl(t, "", "delete secret --wait=false "+name)
+		cut := cutMove(t, open(Options{}), to, steps, options)
+		if cut != nil {
+			if _, err := Move(t.Context(), open(Options{}), to, options); err != nil {
+				t.Fatalf("after %d steps and %v: %v", steps, cut, err)
+			}
+		}
+		expectSerial(t, to, 0)
+		if left := site.kubectl(t, "", "get secret --ignore-not-found "+name); left != "" {
+			t.Errorf("after %d steps, the move leaves %s", steps, left)
+		}
+		if cut == nil {
+			return
+		}
+	}
 }
 
 func testSecretSize(t *testing.T) {
