@@ -54,8 +54,8 @@ e2e: build bundle-simulated
 		$(ROOT_TEST) -tags e2e -timeout 30m -run '^TestE2E' $(call tagged,e2e)
 
 e2e-long: build bundle-simulated
-	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && \
-		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" \
+	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && minio="$$(go run ./internal/minio/install)" && \
+		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" SLIPWAY_MINIO="$$minio" \
 		$(ROOT_TEST) -tags e2e,e2elong,embedded -timeout 180m -run '^TestLong' $(call tagged,e2elong)
 
 live:

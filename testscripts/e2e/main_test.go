@@ -36,6 +36,9 @@ func TestE2E(t *testing.T) { runScripts(t, "quick") }
 // oneCluster keeps the scripts, which testscript runs in parallel, one at a time.
 var oneCluster sync.Mutex
 
+// testKey names the script's own test, for servers that are stopped when that ends.
+type testKey struct{}
+
 // commands are the scripts' own. A file may add to them while it is initialised.
 var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"roster": cmdRoster, "capture": cmdCapture, "eventually": cmdEventually, "kill-at": cmdKillAt, "host-is-clean": cmdHostIsClean,
@@ -66,6 +69,7 @@ func runScripts(t *testing.T, dir string) {
 				env.Setenv(name, value)
 			}
 			env.Setenv("SLIPWAY_SIMULATED_BUNDLE", os.Getenv("SLIPWAY_SIMULATED_BUNDLE"))
+			env.Values[testKey{}] = env.T()
 			env.Values[simulationKey{}] = &simulation{}
 			env.Values[writerKey{}] = &writer{}
 			before, err := surveyHost()
