@@ -228,10 +228,12 @@ func testS3Mistakes(t *testing.T, admin s3Site) {
 	wrong := admin
 	wrong.keys.SecretAccessKey = "wrong"
 	notS3 := func(*http.Request) (*http.Response, error) { return s3Error(http.StatusNotFound, "") }
+	expired := func(*http.Request) (*http.Response, error) { return s3Error(http.StatusBadRequest, "ExpiredToken") }
 	for want, open := range map[string]opener{
 		`there is no bucket "absent"`: admin.at("s3://absent/prod", nil),
 		"SignatureDoesNotMatch":       wrong.at(url, nil),
 		"check AWS_REGION":            admin.at(url, notS3),
+		"log in to AWS again":         admin.at(url, expired),
 	} {
 		_, err := open(options).Load(t.Context())
 		expectError(t, err, want)

@@ -52,6 +52,8 @@ func (b Bucket) explain(err error) error {
 		return Refusal{fmt.Errorf("%w (%s)", errNotImplemented, said)}
 	case region != "" && (status == http.StatusMovedPermanently || code == "AuthorizationHeaderMalformed"):
 		return refuse("the bucket is in another region, so set AWS_REGION=" + region)
+	case slices.Contains([]string{"ExpiredToken", "InvalidToken", "TokenRefreshRequired"}, code): // these are 400s
+		return refuse("log in to AWS again, and then repeat the command")
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
 		return refuse("check the AWS credentials, and that they have the permissions for " + b.String() + " that docs/state.md lists")
 	case status >= http.StatusInternalServerError || code == "RequestTimeout" ||
