@@ -34,7 +34,6 @@ import (
 
 // standIn is an engine for what takes a running Kubernetes, or a bug. Its store, and all else that the controller touches, are real.
 type standIn struct {
-	engine
 	pki *pki.PKI
 
 	mu     sync.Mutex

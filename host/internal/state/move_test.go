@@ -256,7 +256,7 @@ func TestAMoveOverwritesNothing(t *testing.T) {
 		both := func() string {
 			source, _ := stores[0].stored(t.Context())
 			target, _ := to.stored(t.Context())
-			return fmt.Sprint(source, target)
+			return fmt.Sprintf("%s %s", source, target)
 		}
 		before := both()
 		_, err := Move(t.Context(), stores[0], to, options)

@@ -30,10 +30,13 @@ const (
 	Controller = "slipway-fleet"
 
 	// Port serves the three paths below.
-	Port        = 8080
+	Port = 8080
+	// MetricsPath is for Prometheus.
 	MetricsPath = "/metrics"
-	HealthPath  = "/healthz"
-	ReadyPath   = "/readyz"
+	// HealthPath is for the liveness probe.
+	HealthPath = "/healthz"
+	// ReadyPath is for the readiness probe.
+	ReadyPath = "/readyz"
 
 	// KubeconfigType is the type of the Secret that [KubeconfigSecret] names, and KubeconfigKey its one key.
 	KubeconfigType = Group + "/kubeconfig"

@@ -65,7 +65,7 @@ func (i *Image) Push(ctx context.Context, name Name, plainHTTP bool) error {
 	case errors.Is(cause, http.ErrSchemeMismatch):
 		return fmt.Errorf("%s speaks plain http; if that is meant, pass --plain-http", host)
 	case answered:
-		return fmt.Errorf("%s answered %d %s (%v); check that the repository exists, and that its tags may be set", host, refusal.StatusCode, http.StatusText(refusal.StatusCode), refusal.Errors)
+		return fmt.Errorf("%s answered %d %s (%w); check that the repository exists, and that its tags may be set", host, refusal.StatusCode, http.StatusText(refusal.StatusCode), refusal.Errors)
 	case errors.As(cause, new(*tls.CertificateVerificationError)):
 		return fmt.Errorf("the certificate of %s is not trusted: %w; add its CA to this computer's, and check the clock", host, cause)
 	}
