@@ -221,6 +221,8 @@ func TestALeaseCostsFewRequests(t *testing.T) {
 		expect := func(want int, after string) {
 			t.Helper()
 			synctest.Wait()
+			cell.mu.Lock()
+			defer cell.mu.Unlock()
 			if cell.requests != want {
 				t.Errorf("%s took %d requests, and should take %d", after, cell.requests, want)
 			}
