@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -141,6 +142,8 @@ type change struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	stop   chan struct{}
+	// stopping is held from the closing of stop until its notice is shown, which a quick end would otherwise outrun.
+	stopping sync.Mutex
 	// early gets the signals that come before the work has begun.
 	early chan os.Signal
 }
@@ -219,8 +222,10 @@ func (r *change) catchSignals() {
 	signal.Stop(r.early)
 	go func() {
 		<-signals
+		r.stopping.Lock()
 		close(r.stop)
 		r.progress.show(host.Event{Kind: host.Notice, Message: "Stopping once the work in flight has ended. Press Ctrl-C again to stop at once."})
+		r.stopping.Unlock()
 		<-signals
 		signal.Stop(signals)
 		r.cancel()
@@ -230,7 +235,9 @@ func (r *change) catchSignals() {
 // end is given the command's error, and returns the one to show.
 func (r *change) end(err error) error {
 	r.cancel()
+	r.stopping.Lock()
 	r.progress.end()
+	r.stopping.Unlock()
 	if err != nil && errors.Is(context.Cause(r.ctx), errInterrupted) {
 		return errInterrupted
 	}
