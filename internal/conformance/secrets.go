@@ -45,7 +45,8 @@ func (c *cluster) secrets() map[string]string {
 				walk(fmt.Sprintf("%s[%d]", name, i), item)
 			}
 		case string:
-			if privateKey.MatchString(value) || symmetricKey.MatchString(value) {
+			// An age public key looks like base64 too.
+			if privateKey.MatchString(value) || symmetricKey.MatchString(value) && value != c.t.key.Recipient().String() {
 				found[name] = value
 			}
 		}
