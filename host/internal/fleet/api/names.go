@@ -38,9 +38,10 @@ const (
 	// ReadyPath is for the readiness probe.
 	ReadyPath = "/readyz"
 
-	// KubeconfigType is the type of the Secret that [KubeconfigSecret] names, and KubeconfigKey its one key.
+	// KubeconfigType is the type of the Secret that [KubeconfigSecret] names.
 	KubeconfigType = Group + "/kubeconfig"
-	KubeconfigKey  = "value"
+	// KubeconfigKey is that Secret's one key.
+	KubeconfigKey = "value"
 )
 
 // SecretFinalizer keeps a Cluster's credentials for as long as it may need them.
