@@ -21,8 +21,8 @@ type hostKey struct{}
 type survey map[string]bool
 
 var (
-	// The kernel changes these by itself.
-	restless = regexp.MustCompile(`ns_last_pid|perf_event_max_sample_rate|stat_refresh`)
+	// The kernel changes these by itself. It makes the key, in the tests' own namespace, when MinIO first listens.
+	restless = regexp.MustCompile(`ns_last_pid|perf_event_max_sample_rate|stat_refresh|tcp_fastopen_key`)
 	// Other programs on the host make cgroups too.
 	ourCgroup = regexp.MustCompile(`slipway|kubepods|k8s`)
 )
