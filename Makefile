@@ -79,8 +79,8 @@ e2e: build bundle-simulated
 
 e2e-long: build bundle-simulated
 	go mod download
-	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && \
-		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" SLIPWAY_MODULES="$$(go env GOMODCACHE)" \
+	moto="$$(go run ./internal/moto/install)" && ccm="$$(go run ./internal/awsccm/install)" && minio="$$(go run ./internal/minio/install)" && \
+		SLIPWAY_MOTO="$$moto" SLIPWAY_AWS_CCM="$$ccm" SLIPWAY_MINIO="$$minio" SLIPWAY_MODULES="$$(go env GOMODCACHE)" \
 		$(ROOT_TEST) -tags e2e,e2elong,embedded -timeout 180m -run '^TestLong' $(call tagged,e2elong)
 
 cgroup2: build bundle

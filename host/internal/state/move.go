@@ -69,9 +69,16 @@ func Move(ctx context.Context, from, to Store, options MoveOptions) (_ *Moved, e
 		return nil, err
 	}
 	if left := markerIn(m.source); left != nil && !left.arriving() {
-		return &m.report, m.resume(left.Move)
+		err = m.resume(left.Move)
+	} else {
+		err = m.start()
 	}
-	return &m.report, m.start()
+	if err == nil && awaitsDeletion(m.from.store) {
+		if err = m.from.erase(); err != nil {
+			err = fmt.Errorf("%w; the state has moved to %s, but the old Secret cannot go until you run the command again", err, to)
+		}
+	}
+	return &m.report, err
 }
 
 // covers reports whether a store is the locked one, perhaps by another name.
@@ -235,6 +242,10 @@ func (m *mover) checkVacant(s *State) error {
 	case found.arriving() && found.Move.From != m.report.From && found.Move.Count > s.Moves:
 		// Ours has not moved since, so it is a stray copy, and the marker may have the only true one.
 		return checkMoved(m.target, place.String())
+	case !found.arriving() && found.Move.Count > s.Moves:
+		// The true state has been here since ours was copied, and the marker is how the team finds it.
+		return fmt.Errorf("the state in %s is an old copy, since a later one has moved from %s to %s; put that in the cluster file's `state` key or, if that one is lost, delete the marker in %[2]s",
+			m.from.store, place, found.Move.To)
 	}
 	return nil
 }

@@ -30,14 +30,18 @@ const (
 	Controller = "slipway-fleet"
 
 	// Port serves the three paths below.
-	Port        = 8080
+	Port = 8080
+	// MetricsPath is for Prometheus.
 	MetricsPath = "/metrics"
-	HealthPath  = "/healthz"
-	ReadyPath   = "/readyz"
+	// HealthPath is for the liveness probe.
+	HealthPath = "/healthz"
+	// ReadyPath is for the readiness probe.
+	ReadyPath = "/readyz"
 
-	// KubeconfigType is the type of the Secret that [KubeconfigSecret] names, and KubeconfigKey its one key.
+	// KubeconfigType is the type of the Secret that [KubeconfigSecret] names.
 	KubeconfigType = Group + "/kubeconfig"
-	KubeconfigKey  = "value"
+	// KubeconfigKey is that Secret's one key.
+	KubeconfigKey = "value"
 )
 
 // SecretFinalizer keeps a Cluster's credentials for as long as it may need them.
