@@ -154,7 +154,8 @@ func testTenantBackups(t *testing.T, server *minio.Server) {
 	s.check(list("", secret, "127.0.0.1"))
 	s.says(list(s.dir, secret, "127.0.0.1"), "controller's own disk")
 	_, inFolder := open(s.dir, secret)
-	for _, err := range []error{list("", secret), inFolder} {
+	_, unlisted := open("s3://team/tenant", secret)
+	for _, err := range []error{unlisted, inFolder} {
 		if _, refused := errors.AsType[*tenant.Refusal](err); !refused {
 			t.Errorf("got %v, want a refusal", err)
 		}
