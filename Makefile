@@ -26,7 +26,7 @@ BUILT_TEST = SLIPWAY_BIN="$(CURDIR)/bin/slipway" go test -count=1 -p 1 $(GOTESTF
 ROOT_TEST = SLIPWAY_BUNDLE="$(CURDIR)/dist/bundle" SLIPWAY_SIMULATED_BUNDLE="$(CURDIR)/dist/simulated" \
 	$(BUILT_TEST) -exec '$(AS_ROOT)'
 
-.PHONY: builtin build install dist cgroup2 bundle bundle-simulated demo demo-destroy generate test fuzz conformance e2e e2e-long live lint bench
+.PHONY: builtin build install dist cgroup2 bundle bundle-simulated demo demo-destroy picture generate test fuzz conformance e2e e2e-long live lint bench
 
 builtin:
 	go run ./internal/builtin/generate
@@ -53,6 +53,9 @@ demo:
 
 demo-destroy:
 	@scripts/demo.sh destroy
+
+picture: build bundle
+	scripts/picture.sh
 
 # The schemas come first, since a baseline is made from them.
 generate:
