@@ -33,27 +33,41 @@ func meter(wasm []byte) (_ []byte, ok bool) {
 	for len(in.rest) > 0 {
 		id, content := in.byte(), in.take(in.number())
 		section := &cursor{rest: content, err: in.err}
+		out = append(out, id, 0, 0, 0, 0, 0)
+		start := len(out)
 		switch id {
 		case sectionImport:
-			yield = section.yieldImport()
+			yield, out = section.yieldImport(), append(out, content...)
 		case sectionGlobal:
 			count := section.count()
 			counter = binary.AppendUvarint(nil, count)
-			content = slices.Concat(binary.AppendUvarint(nil, count+1), section.rest, []byte{typeI32, 1, opConst, 0, opEnd})
+			out = append(append(binary.AppendUvarint(out, count+1), section.rest...), typeI32, 1, opConst, 0, opEnd)
 		case sectionCode:
 			section.require(yield != nil && counter != nil, errMalformed)
-			content, ok = section.meteredFunctions(countdown(yield, counter)), true
+			out, ok = section.appendMetered(out, countdown(yield, counter)), true
 		case sectionData:
-			content = section.joinedData()
+			out = section.appendJoinedData(out)
 		case sectionDataCount:
 			return nil, false
+		default:
+			out = append(out, content...)
 		}
 		if section.err != nil {
 			return nil, false
 		}
-		out = appendSized(append(out, id), content)
+		putSize(out, start)
 	}
 	return out, ok && in.err == nil
+}
+
+// putSize writes the length of out[start:] into the five bytes before it. A number may be padded to
+// that width, so what follows can be built in place: copies of it would count towards a plan's peak memory.
+func putSize(out []byte, start int) {
+	size := len(out) - start
+	for i := range 4 {
+		out[start-5+i] = byte(size>>(7*i)) | 0x80
+	}
+	out[start-1] = byte(size >> 28)
 }
 
 // countdown is the code for the head of a loop.
@@ -77,9 +91,9 @@ func (c *cursor) yieldImport() (index []byte) {
 	return index
 }
 
-func (c *cursor) meteredFunctions(check []byte) []byte {
+func (c *cursor) appendMetered(out, check []byte) []byte {
 	count := c.count()
-	out := binary.AppendUvarint(make([]byte, 0, len(c.rest)+len(c.rest)/16), count)
+	out = binary.AppendUvarint(out, count)
 	var parts [][]byte
 	for range count {
 		rest := c.take(c.number())

@@ -77,13 +77,13 @@ func TestJoinedDataGivesTheSameMemory(t *testing.T) {
 			data = appendSized(append(data, 0, opConst, byte(offset)|0x80, byte(offset>>7), opEnd), content)
 		}
 		c := &cursor{rest: data}
-		joined := c.joinedData()
+		joined := c.appendJoinedData(nil)
 		if must(t, c.err); joined[0] != 1 || !bytes.Equal(memoryOf(joined), memoryOf(data)) {
 			t.Fatalf("%x became %x", data, joined)
 		}
 	}
 	for name, data := range map[string][]byte{"a passive segment": {1, 1, 1, 9}, "a negative offset": {1, 0, opConst, 0x7f, opEnd, 1, 9}} {
-		if c := (&cursor{rest: data}); c.joinedData() != nil || c.err == nil {
+		if c := (&cursor{rest: data}); c.appendJoinedData(nil) != nil || c.err == nil {
 			t.Errorf("%s was joined", name)
 		}
 	}
