@@ -93,8 +93,10 @@ prepare() {
 
 boot() {
   install_packages qemu-system-x86
-  say "Starting Linux $release, with KVM or else in software"
-  timeout --foreground 90m qemu-system-x86_64 -accel kvm -accel tcg -cpu max -smp 2 -m 4G \
+  # Software is the default, since inside a virtual machine KVM may open and then hang.
+  local accel=${ACCEL:-tcg}
+  say "Starting Linux $release, with QEMU's $accel"
+  timeout --foreground 90m qemu-system-x86_64 -accel "$accel" -cpu max -smp 2 -m 4G \
     -nodefaults -nic none -display none -serial stdio -no-reboot -kernel vmlinuz -initrd initrd.cpio \
     -append 'console=ttyS0 quiet panic=-1 cgroup_no_v1=all systemd.unit=check.service' \
     -drive file=root.img,format=raw,if=virtio,cache=unsafe -drive file=bundle.img,format=raw,if=virtio,readonly=on </dev/null |
