@@ -24,6 +24,10 @@ type exitStatus int
 func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 func main() {
+	// Go's default lets the heap reach twice what is in use. The CLI waits more than it computes.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	app := newApp()
 	args, err := arrange(app, os.Args[1:])
 	if err == nil {
