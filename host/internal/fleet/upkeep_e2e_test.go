@@ -391,7 +391,7 @@ func testPause(s *subject) {
 	s.create()
 	s.await("the apply", func() bool { return s.called("Apply") == 1 })
 	s.patch(`{"spec": {"fleet": {"paused": true}}}`)
-	s.await("rest", func() bool { return s.get().AtRest() })
+	s.awaitCondition(api.Paused, "True")
 	var store state.Store
 	s.with(func() { store = s.tenant.Store })
 	if holder, err := store.Holder(s.t.Context()); holder != "" || err != nil {

@@ -8,14 +8,8 @@ import (
 
 const maxTasks = 100_000
 
-// Check reports what would keep the tasks from running: a name used twice, a
-// reference to no task, a cycle, or more than 100,000 tasks besides barriers.
-func Check(tasks []Task) error {
-	_, err := link(tasks)
-	return err
-}
-
-// link resolves names into edges and works out each task's rank.
+// link resolves names into edges and works out each task's rank. It refuses a name used
+// twice, a reference to no task, a cycle, or more than 100,000 tasks besides barriers.
 func link(tasks []Task) ([]node, error) {
 	work := 0
 	for i := range tasks {

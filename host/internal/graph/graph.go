@@ -83,7 +83,7 @@ type Outcome struct {
 	Attempts int
 }
 
-// Run checks the tasks with [Check] and runs them. A failure, or a panic, skips
+// Run checks the tasks and then runs them. A failure, or a panic, skips
 // the task's dependents and lets the rest finish. When more tasks are ready than
 // there are slots, those that the longest chain waits for go first.
 //

@@ -58,7 +58,7 @@ func TestCheck(t *testing.T) {
 		}
 	}
 	many[0].Run = nil
-	if err := Check(many); err != nil {
+	if _, err := link(many); err != nil {
 		t.Errorf("a barrier was counted: %v", err)
 	}
 	if _, err := Run(t.Context(), nil, Options{}); err != nil {

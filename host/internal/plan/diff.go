@@ -20,7 +20,6 @@ const (
 	Create  Action = "create"
 	Update  Action = "update"
 	Replace Action = "replace"
-	Delete  Action = "delete"
 	// Await follows a creation that an earlier apply began.
 	Await Action = "await"
 )

@@ -31,9 +31,6 @@ type hold interface {
 	release()
 }
 
-// Store is the store that is locked.
-func (l *Lock) Store() Store { return l.store }
-
 // Context is the one that [Store.Lock] was given, but also ends, with a [*LostError]
 // as its cause, when the lock is lost. It is for all the work that the lock covers.
 func (l *Lock) Context() context.Context { return l.ctx }

@@ -158,7 +158,7 @@ func TestMovesThatAreCutShortKeepOneStateWhole(t *testing.T) {
 			// A save between moves tells the newest state from any that was left behind.
 			home = live[0]
 			lock := must(home.WithKeys(keys).Lock(t.Context(), "apply"))
-			s := must(lock.Store().Load(t.Context()))
+			s := must(lock.store.Load(t.Context()))
 			check(s.Unseal(keys))
 			if files := must(lock.unpack(must(lock.stored()))).files; s.Roster.Serial != round || !reflect.DeepEqual(files, pluginFiles) {
 				t.Fatalf("seed %d, round %d: %s has the state of round %d, and the files %q", seed, round, home, s.Roster.Serial, files)

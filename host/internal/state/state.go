@@ -3,7 +3,6 @@
 package state
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"reflect"
@@ -69,11 +68,6 @@ type State struct {
 	Secrets *Secrets `json:"-"`
 	// kept holds what [State.Keep] was given.
 	kept Texts
-}
-
-// Version returns the version of a program that the cluster's nodes run.
-func (s *State) Version(program string) string {
-	return cmp.Or(s.Pins.Versions[program], s.Cluster.Kubernetes)
 }
 
 // Owned maps "kind/name", and then a field, to entries of a shared set.

@@ -24,7 +24,7 @@ type Cluster struct {
 type Fleet struct {
 	// Secret names the Secret of the same namespace whose keys are the cluster's variables and files.
 	Secret string `json:"secret,omitempty"`
-	// Paused keeps the controller from reading or changing the cluster. See [Cluster.AtRest].
+	// Paused keeps the controller from reading or changing the cluster. The condition [Paused] says when it has let go.
 	Paused bool `json:"paused,omitempty"`
 	// Until is the last phase to apply. The default is all.
 	Until string `json:"until,omitempty"`

@@ -1,9 +1,6 @@
 package api
 
-import (
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Status is what the controller last found. It holds nothing secret.
 type Status struct {
@@ -55,9 +52,3 @@ const (
 	// Deleting says, of a Cluster that has been deleted, that the destroy is under way.
 	Deleting = "Deleting"
 )
-
-// AtRest reports whether the controller has stopped work on a paused Cluster, and has let go of its lock.
-func (c *Cluster) AtRest() bool {
-	paused := meta.FindStatusCondition(c.Status.Conditions, Paused)
-	return c.Fleet.Paused && paused != nil && paused.Status == metav1.ConditionTrue && paused.ObservedGeneration == c.Generation
-}
