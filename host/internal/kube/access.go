@@ -60,6 +60,10 @@ func (a Access) Merge(ctx context.Context) (string, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	// Turns are taken at the folder, so that comes first.
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", fmt.Errorf("making the folder of %s: %w; set KUBECONFIG to a file that you may write, or leave out --merge", path, err)
+	}
 	done, err := atomicfile.TakeTurn(ctx, path)
 	if err != nil {
 		return "", err
@@ -67,7 +71,7 @@ func (a Access) Merge(ctx context.Context) (string, error) {
 	defer done()
 	config, err := clientcmd.LoadFromFile(path)
 	if os.IsNotExist(err) {
-		config, err = clientcmdapi.NewConfig(), os.MkdirAll(filepath.Dir(path), 0o700)
+		config, err = clientcmdapi.NewConfig(), nil
 	}
 	if err != nil {
 		return "", fmt.Errorf("reading %s: %w; mend that file, or leave out --merge", path, err)
