@@ -194,6 +194,20 @@ func TestDestroyGoesOnWithoutTheCluster(t *testing.T) {
 	}
 }
 
+func TestDestroyNamesWhatItLeavesInAManagementClusterThatIsGone(t *testing.T) {
+	n := newNimbus(t)
+	c := n.open("")
+	n.skipNodes(c)
+	home := state.Home{Server: n.url, Kubeconfig: filepath.Join(n.dir, "empty"), Context: "gone"}
+	n.check(os.WriteFile(home.Kubeconfig, nil, 0o600))
+	n.edit(c, func(s *state.State) {
+		secret := state.Object{Ref: state.Ref{APIVersion: "v1", Kind: "Secret", Namespace: "ops", Name: "ccm"}, Home: home}
+		s.Components = map[string]state.Component{ccmName: {Objects: []state.Object{secret}}}
+	})
+	n.destroy(c)
+	n.holds(n.told(EventNotice), "The management cluster "+n.url+" may still have Secret ops/ccm: ", ". Delete them there, since ")
+}
+
 func TestAPlanGoesOnWithoutTheCluster(t *testing.T) {
 	n := newNimbus(t)
 	c := n.open("[ccm]\nenabled = false")

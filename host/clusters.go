@@ -204,7 +204,7 @@ func (in *clusters) remove(ctx context.Context, objects []state.Object, notice f
 		}
 	}
 	for home, names := range names {
-		notice("The management cluster %s may still have %s: %v. ActionDelete them there, since a Secret may hold your cloud's credential.", home.Server, strings.Join(names, ", "), failures[home])
+		notice("The management cluster %s may still have %s: %v. Delete them there, since a Secret may hold your cloud's credential.", home.Server, strings.Join(names, ", "), failures[home])
 	}
 	return left, ctx.Err()
 }
