@@ -49,6 +49,7 @@ func resize(ts *testscript.TestScript, args []string) {
 
 // tiny FILE KIND ANSWER writes a plugin whose exports all give the result in the file ANSWER. If KIND is not
 // "sound", its validate never ends ("stuck"), or takes all the memory that it can get ("greedy").
+// Or it is only a table of 2^21 entries ("table").
 func tiny(ts *testscript.TestScript, args []string) {
 	answer := `{"result":` + ts.ReadFile(args[2]) + `}`
 	exports := []string{
@@ -59,6 +60,7 @@ func tiny(ts *testscript.TestScript, args []string) {
 		"sound":  testmodule.Parrot(answer, append(exports, abi.ExportValidate)...),
 		"stuck":  testmodule.Stuck(answer, abi.ExportValidate, exports...),
 		"greedy": testmodule.Greedy(answer, abi.ExportValidate, exports...),
+		"table":  testmodule.Module(testmodule.Section(4, []byte{0x70, 0, 0x80, 0x80, 0x80, 1})),
 	}[args[1]], 0o644))
 }
 
