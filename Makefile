@@ -60,7 +60,7 @@ picture: build bundle
 # The schemas come first, since a baseline is made from them.
 generate:
 	go run ./internal/abischema
-	SLIPWAY_GENERATE=1 go test -count=1 -run '^TestGenerated' ./internal/compat ./cmd/slipway ./host/internal/spec
+	SLIPWAY_GENERATE=1 go test -count=1 -run '^TestGenerated' ./internal/compat ./cmd/slipway ./host/internal/spec ./host/internal/capability ./host/internal/fleet
 
 test:
 	go test $(GOTESTFLAGS) ./...

@@ -9,23 +9,16 @@ import (
 	"github.com/slipway/slipway/host/internal/state"
 )
 
-// DefaultWait is the default of [ApplyOptions.Wait].
+// DefaultWait is the default of [ChangeOptions.Wait].
 const DefaultWait = 10 * time.Minute
 
 // ApplyOptions are optional settings for [Cluster.Apply].
 type ApplyOptions struct {
 	PlanOptions
+	ChangeOptions
 	// Plan, if set, is the only plan that may be followed. It comes from
 	// [Cluster.Plan] or [ReadPlan], and brings its own PlanOptions.
 	Plan *Plan
-	// Confirm is shown the plan before anything changes, and can refuse it with
-	// an error.
-	Confirm func(*Plan) error
-	// Stop, once closed, lets the work in flight end and be recorded, and starts
-	// no more. Ending the context stops that work too.
-	Stop <-chan struct{}
-	// Wait is how long a machine may take to answer, and a node to run a pod.
-	Wait time.Duration
 }
 
 // Apply brings the cluster in line with its file, and returns the plan that it
@@ -36,7 +29,7 @@ func (c *Cluster) Apply(ctx context.Context, options ApplyOptions) (*Plan, error
 }
 
 func (c *Cluster) apply(ctx context.Context, options ApplyOptions) (_ *Plan, err error) {
-	change := ChangeOptions{Confirm: options.Confirm, Stop: options.Stop, Wait: options.Wait}
+	change := options.ChangeOptions
 	if options.Plan != nil {
 		if options.PlanOptions, err = options.Plan.options(c.spec.Name); err != nil {
 			return nil, err

@@ -81,7 +81,7 @@ func TestE2ECCMInTheCluster(t *testing.T) {
 	n.steady(c, k)
 
 	t.Log("An object that the server refuses fails at once, and is no bar to the next apply.")
-	_, err := n.open(strings.Replace(companion, `"kind"`, `"colour": 1, "kind"`, 1)).Apply(t.Context(), ApplyOptions{Wait: time.Hour})
+	_, err := n.open(strings.Replace(companion, `"kind"`, `"colour": 1, "kind"`, 1)).Apply(t.Context(), ApplyOptions{ChangeOptions: ChangeOptions{Wait: time.Hour}})
 	n.says(err, "ConfigMap default/friend", "colour")
 	c = n.open("[ccm]\nimage = 'own:v2'")
 	n.applyAll(c)
@@ -98,7 +98,7 @@ func TestE2ECCMHosted(t *testing.T) {
 	t.Log("Another's object is left alone, and the CCM stays where it was.")
 	management.do("create", "namespace", "taken")
 	management.do("-n", "taken", "create", "secret", "generic", "nimbus-ccm", "--from-literal=env.TOKEN=theirs")
-	_, err := n.open(strings.Replace(hostedCCM, "tenant", "taken", 1)).Apply(t.Context(), ApplyOptions{Wait: time.Hour})
+	_, err := n.open(strings.Replace(hostedCCM, "tenant", "taken", 1)).Apply(t.Context(), ApplyOptions{ChangeOptions: ChangeOptions{Wait: time.Hour}})
 	n.says(err, "Secret taken/nimbus-ccm exists, and is not this cluster's")
 	if !k.allows(ccmAccount, "patch nodes") {
 		t.Error("the CCM in the cluster has lost its rights")
@@ -168,7 +168,7 @@ func TestE2EANodeThatWaitsForTheCCMSaysWhy(t *testing.T) {
 	k.feed("{apiVersion: v1, kind: Node, metadata: {name: first}, spec: {taints: [{key: "+kube.UninitializedTaint+", effect: NoSchedule}]}}", "create", "-f", "-")
 	fails := func(words string) {
 		t.Helper()
-		_, err := c.Apply(t.Context(), ApplyOptions{Wait: 2 * time.Second})
+		_, err := c.Apply(t.Context(), ApplyOptions{ChangeOptions: ChangeOptions{Wait: 2 * time.Second}})
 		n.says(err, "has not initialised the node", words)
 		n.lacks(fmt.Sprint(err), nimbusToken)
 	}

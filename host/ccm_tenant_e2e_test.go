@@ -91,7 +91,7 @@ func TestE2EATenantsHostedCCM(t *testing.T) {
 
 	t.Log("A Secret that has the CCM's name, and is not its own, is neither overwritten nor mounted.")
 	management.do("-n", "tenant", "create", "secret", "generic", "nimbus-ccm", "--from-literal=env.TOKEN=theirs")
-	_, err = c.Apply(t.Context(), ApplyOptions{Wait: time.Hour})
+	_, err = c.Apply(t.Context(), ApplyOptions{ChangeOptions: ChangeOptions{Wait: time.Hour}})
 	n.says(err, "Secret tenant/nimbus-ccm exists, and is not this cluster's")
 	n.same(string(management.secret("tenant", "nimbus-ccm")["env.TOKEN"])+management.do("get", "-A", "deployments", "-o", "name"), "theirs")
 	management.do("-n", "tenant", "delete", "secret", "nimbus-ccm")

@@ -27,7 +27,7 @@ type DestroyOptions struct {
 	ID string
 	// DeleteVolumes deletes the cluster's volumes too, with the data on them.
 	DeleteVolumes bool
-	// Confirm and Stop are as in [ApplyOptions].
+	// Confirm and Stop are as in [ChangeOptions].
 	Confirm func(*Plan) error
 	Stop    <-chan struct{}
 }

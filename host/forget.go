@@ -13,7 +13,7 @@ import (
 
 // ForgetOptions are optional settings for [Cluster.Forget].
 type ForgetOptions struct {
-	// Confirm is as in [ApplyOptions].
+	// Confirm is as in [ChangeOptions].
 	Confirm func(*Plan) error
 }
 

@@ -104,7 +104,7 @@ func (k kubernetes) versions() string {
 
 func (s *site) applyAll(c *Cluster) {
 	s.Helper()
-	_, err := c.Apply(s.Context(), ApplyOptions{Wait: time.Minute})
+	_, err := c.Apply(s.Context(), ApplyOptions{ChangeOptions: ChangeOptions{Wait: time.Minute}})
 	s.check(err)
 }
 

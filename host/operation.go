@@ -16,12 +16,16 @@ import (
 	"github.com/slipway/slipway/internal/builtin"
 )
 
-// ChangeOptions are optional settings for the methods that change a running cluster.
+// ChangeOptions are optional settings for the methods that build or change a cluster.
 type ChangeOptions struct {
-	// Confirm, Stop and Wait are as in [ApplyOptions].
+	// Confirm is shown the plan before anything changes, and can refuse it with
+	// an error.
 	Confirm func(*Plan) error
-	Stop    <-chan struct{}
-	Wait    time.Duration
+	// Stop, once closed, lets the work in flight end and be recorded, and starts
+	// no more. Ending the context stops that work too.
+	Stop <-chan struct{}
+	// Wait is how long a machine may take to answer, and a node to run a pod.
+	Wait time.Duration
 }
 
 // operation is one command's hold on a cluster.

@@ -40,7 +40,7 @@ func TestASavedPlanHoldsInAnotherFolderForTheSameManagementCluster(t *testing.T)
 	}
 	plan, err := open(n.url+"/one").Plan(t.Context(), PlanOptions{})
 	n.check(err)
-	options := ApplyOptions{Plan: plan, Confirm: func(*Plan) error { return errors.New("it was fresh") }}
+	options := ApplyOptions{Plan: plan, ChangeOptions: ChangeOptions{Confirm: func(*Plan) error { return errors.New("it was fresh") }}}
 	_, err = open(n.url+"/one").Apply(t.Context(), options)
 	n.says(err, "it was fresh")
 	_, err = open(n.url+"/two").Apply(t.Context(), options)

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,14 +41,24 @@ func (c *Cluster) SSH(ctx context.Context, machine string, options SSHOptions) (
 	return conn.Shell(ctx, line, options.Stdin, options.Stdout, options.Stderr)
 }
 
-// Logs writes up to so many lines of each of a machine's first-boot, agent,
+// DefaultLogLines is the default of [LogsOptions.Lines].
+const DefaultLogLines = 200
+
+// LogsOptions are optional settings for [Cluster.Logs].
+type LogsOptions struct {
+	// Lines is how many of each log's last lines are written.
+	Lines uint
+}
+
+// Logs writes the end of each of a machine's first-boot, agent,
 // containerd and kubelet logs, with control characters escaped.
-func (c *Cluster) Logs(ctx context.Context, machine string, lines int, out io.Writer) error {
+func (c *Cluster) Logs(ctx context.Context, machine string, out io.Writer, options LogsOptions) error {
 	conn, logOut, err := c.login(ctx, machine)
 	if err != nil {
 		return c.safe(err)
 	}
 	defer logOut()
+	lines := int(min(cmp.Or(options.Lines, DefaultLogLines), 1<<30))
 	return c.safe(conn.Logs(ctx, lines, &printableWriter{out: out}))
 }
 

@@ -15,7 +15,7 @@ import (
 
 // MoveStateOptions are optional settings for [Cluster.MoveState].
 type MoveStateOptions struct {
-	// Confirm is as in [ApplyOptions].
+	// Confirm is as in [ChangeOptions].
 	Confirm func(*Plan) error
 }
 

@@ -29,7 +29,7 @@ type RekeyOptions struct {
 	Add, Remove []string
 	// Leave allows a change after which the user's own key no longer opens the state.
 	Leave bool
-	// Confirm is as in [ApplyOptions].
+	// Confirm is as in [ChangeOptions].
 	Confirm func(*Plan) error
 }
 

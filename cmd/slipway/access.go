@@ -51,9 +51,12 @@ func logsCommand() *cli.Command {
 		Usage:       "show a machine's first-boot, agent and kubelet logs",
 		Description: "Those of containerd, the pod network and the genesis pod come too. Control characters are escaped.",
 		ArgsUsage:   "MACHINE",
-		Flags:       []cli.Flag{&cli.UintFlag{Name: "lines", Aliases: []string{"n"}, Value: 200, Usage: "show the last `N` lines of each log"}},
+		Flags: []cli.Flag{&cli.UintFlag{
+			Name: "lines", Aliases: []string{"n"}, Value: host.DefaultLogLines, Usage: "show the last `N` lines of each log",
+			Action: func(_ *cli.Context, n uint) error { return notZero("lines", n) },
+		}},
 		Action: withCluster(func(c *cli.Context, cluster *host.Cluster, _ *progress) error {
-			return cluster.Logs(c.Context, c.Args().First(), int(min(c.Uint("lines"), 1<<30)), os.Stdout)
+			return cluster.Logs(c.Context, c.Args().First(), os.Stdout, host.LogsOptions{Lines: c.Uint("lines")})
 		}),
 	}
 }

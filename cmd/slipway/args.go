@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 )
@@ -128,6 +129,14 @@ func usageError(c *cli.Context, err error, _ bool) error {
 		return fmt.Errorf("%s cannot be %s; %s", dashed(match[2]), match[1], mend)
 	}
 	return fmt.Errorf("%w; %s", err, mend)
+}
+
+// notZero refuses what would be taken for the default, and may have been meant as "off".
+func notZero[T int | uint | time.Duration](flag string, value T) error {
+	if value == 0 {
+		return fmt.Errorf("--%s cannot be 0; give more, or leave it out", flag)
+	}
+	return nil
 }
 
 func dashed(name string) string {

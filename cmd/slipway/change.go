@@ -40,8 +40,12 @@ func yesFlag() cli.Flag {
 }
 
 func waitFlag() cli.Flag {
+	return waitFlagFor("give a machine this `DURATION` to answer, and a node to run a pod")
+}
+
+func waitFlagFor(usage string) cli.Flag {
 	return &cli.DurationFlag{
-		Name: "wait", Value: host.DefaultWait, Usage: "give a machine this `DURATION` to answer, and a node to run a pod",
+		Name: "wait", Value: host.DefaultWait, Usage: usage,
 		Action: func(_ *cli.Context, wait time.Duration) error {
 			if wait <= 0 {
 				return errors.New("--wait must be longer than zero, such as 10m")
@@ -99,7 +103,7 @@ func applyCommand() *cli.Command {
 				return err
 			}
 			run := newChange(c, progress, "Apply these changes to "+cluster.Name())
-			plan, err := cluster.Apply(run.ctx, host.ApplyOptions{PlanOptions: planOptions(c), Plan: saved, Confirm: run.confirm, Stop: run.stop, Wait: c.Duration("wait")})
+			plan, err := cluster.Apply(run.ctx, host.ApplyOptions{PlanOptions: planOptions(c), ChangeOptions: run.options(), Plan: saved})
 			return run.finish(plan, err, func(took time.Duration) string {
 				if plan.Until() == host.PhaseInfra {
 					return fmt.Sprintf("The infrastructure of %s is ready, after %s.", cluster.Name(), took)

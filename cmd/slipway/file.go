@@ -47,7 +47,7 @@ func validateCommand() *cli.Command {
 		Flags: []cli.Flag{outputFlag(output)},
 		Action: func(c *cli.Context) error {
 			err := host.Validate(c.Context, c.String("file"))
-			problems := append([]host.Problem{}, host.ProblemsOf(err)...)
+			problems := host.ProblemsOf(err)
 			switch {
 			case wantsJSON(c) && (err == nil || len(problems) > 0):
 				return errors.Join(output.print(&report{err == nil, problems}), err)

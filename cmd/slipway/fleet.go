@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -27,19 +26,11 @@ func controllerFlags() []cli.Flag {
 		&cli.StringFlag{Name: "plugin-lock", Usage: "also allow the plugins in this slipway.lock `FILE`", TakesFile: true},
 		&cli.StringSliceFlag{Name: "allow-endpoint", Usage: "allow this `HOST` (a name, *.domain, an address or a range), besides the plugins' own endpoints"},
 		&cli.StringSliceFlag{Name: "deny-range", Usage: "let no cluster connect to this `RANGE`"},
-		&cli.IntFlag{Name: "workers", Usage: "work on `N` clusters at once, and on more while those are slow", DefaultText: "6", Action: func(_ *cli.Context, n int) error { return notZero("workers", n) }},
+		&cli.IntFlag{Name: "parallel", Usage: "work on `N` clusters at once, and on more while those are slow", DefaultText: "6", Action: func(_ *cli.Context, n int) error { return notZero("parallel", n) }},
 		duration("resync", "look at each cluster once in this `DURATION`", "5m"),
 		duration("deadline", "stop a pass over a cluster after this `DURATION`; the next goes on from there", "2h"),
 		duration("lease", "wait this `DURATION` for a leader that has gone silent", "15s"),
 	}
-}
-
-// notZero refuses what would be taken for the default, and may have been meant as "off".
-func notZero[T int | time.Duration](flag string, value T) error {
-	if value == 0 {
-		return fmt.Errorf("--%s cannot be 0; give more, or leave it out", flag)
-	}
-	return nil
 }
 
 func controllerSettings(c *cli.Context) fleet.Settings {
@@ -47,6 +38,6 @@ func controllerSettings(c *cli.Context) fleet.Settings {
 		Namespace: c.String("namespace"), AgentImage: c.String("agent-image"), Bundle: c.String("bundle"),
 		AllowPlugins: c.StringSlice("allow-plugin"), PluginLock: c.String("plugin-lock"),
 		AllowEndpoints: c.StringSlice("allow-endpoint"), DenyRanges: c.StringSlice("deny-range"),
-		Workers: c.Int("workers"), Resync: c.Duration("resync"), Deadline: c.Duration("deadline"), Lease: c.Duration("lease"),
+		Parallel: c.Int("parallel"), Resync: c.Duration("resync"), Deadline: c.Duration("deadline"), Lease: c.Duration("lease"),
 	}
 }

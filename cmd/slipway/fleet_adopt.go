@@ -36,7 +36,7 @@ func fleetReleaseCommand() *cli.Command {
 		ArgsUsage:   "[NAME]",
 		Description: "NAME is the Cluster's. The default is the name in the cluster file, which is written if there is none.",
 		Flags: append(targetFlags(), clusterNamespaceFlag(),
-			&cli.DurationFlag{Name: "wait", Value: host.DefaultWait, Usage: "give the controller this `DURATION` to let go"}),
+			waitFlagFor("give the controller this `DURATION` to let go")),
 		Action: withTarget("Take the cluster back", func(c *cli.Context, target fleet.Target) (string, error) {
 			if c.NArg() > 1 {
 				return "", fmt.Errorf("unexpected argument %q; release one Cluster at a time", c.Args().Get(1))

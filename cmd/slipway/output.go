@@ -27,10 +27,35 @@ func (j jsonOf[T]) print(report *T) error { return j.encode(report, "  ") }
 func (j jsonOf[T]) printLine(report *T) error { return j.encode(report, "") }
 
 func (jsonOf[T]) encode(report *T, indent string) error {
+	fillLists(reflect.ValueOf(report))
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)
+}
+
+// fillLists makes [] of each list that would be printed as null, which jq and the like cannot loop over.
+func fillLists(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		fillLists(v.Elem())
+	case reflect.Slice:
+		if v.Type() == reflect.TypeFor[json.RawMessage]() {
+			return
+		}
+		if v.IsNil() {
+			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+		}
+		for _, item := range v.Seq2() {
+			fillLists(item)
+		}
+	case reflect.Struct:
+		for field, member := range v.Fields() {
+			if leftOut := strings.Contains(field.Tag.Get("json"), ",omit") && member.IsZero(); field.IsExported() && !leftOut {
+				fillLists(member)
+			}
+		}
+	}
 }
 
 func wantsJSON(c *cli.Context) bool { return c.String("output") == "json" }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/internal/compat"
+	"github.com/slipway/slipway/internal/conformance"
 )
 
 // pages says more about a command, or about those of a group.
@@ -73,6 +74,8 @@ func outputsOf(t *testing.T, command leaf) (all []output) {
 	options := &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.RawMessage](): {},
 		reflect.TypeFor[abi.Manifest]():    {Ref: "abi/schema/Manifest.json"},
+		// The baseline of Go has the values of the other named strings.
+		reflect.TypeFor[conformance.Status](): {Type: "string", Examples: []any{conformance.Passed, conformance.Failed, conformance.NotRun}},
 	}}
 	for _, flag := range command.Flags {
 		choice, _ := flag.(choiceFlag)
@@ -109,13 +112,17 @@ func TestGeneratedBaselines(t *testing.T) {
 			name := flag.Names()[0]
 			if value := defaultOf(flag); value != "" {
 				flags = append(flags, fmt.Sprintf("%s --%s is by default %s", command.path, name, value))
+			} else if kindOf(flag) != "Bool" {
+				flags = append(flags, fmt.Sprintf("%s --%s has no default", command.path, name))
 			}
 			for _, value := range choices(command.Command, name) {
 				flags = append(flags, fmt.Sprintf("%s --%s may be %s", command.path, name, value))
 			}
 		}
 		for _, o := range outputsOf(t, command) {
-			members = append(members, compat.Output(o.command+" $", o.schema)...)
+			for _, line := range compat.Output(o.command+" $", o.schema) {
+				members = append(members, strings.Replace(line, "null or array", "array", 1)) // see fillLists
+			}
 		}
 	}
 	compat.Promises(t, "cli", flags)

@@ -35,8 +35,8 @@ type Settings struct {
 	Bundle string
 	// AgentImage is the default of ccm.hosted.agent_image.
 	AgentImage string
-	// Workers is how many passes run at once, not counting those that have proved slow. The default is 6.
-	Workers int
+	// Parallel is how many passes run at once, not counting those that have proved slow. The default is 6.
+	Parallel int
 	// Resync is the time between two looks at a cluster that nothing has changed, by default 5 minutes.
 	Resync time.Duration
 	// Deadline bounds one pass over one cluster, by default to 2 hours.

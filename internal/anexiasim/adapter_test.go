@@ -82,7 +82,7 @@ func (a *account) File(variant conformance.Variant) (string, error) {
 		return file, nil
 	case full:
 		return file + `cloud.api_address = "` + internalAddress + `"
-cloud.dns = ["192.0.2.53", "192.0.2.54"]
+cloud.dns_servers = ["192.0.2.53", "192.0.2.54"]
 cloud.service_prefixes = ["c1c1c1c1c1c1c1c1c1c1c1c1c1c1c1c1"]
 cloud.storage_interface = "d1d1d1d1d1d1d1d1d1d1d1d1d1d1d1d1"
 cloud.storage_class = "ENT6"

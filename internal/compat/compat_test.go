@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/slipway/slipway/internal/bundle"
 )
 
 func check(t *testing.T, err error) {
@@ -38,6 +41,32 @@ func TestGeneratedABI(t *testing.T) {
 		lines = append(lines, Schema(strings.TrimSuffix(entry.Name(), ".json"), parse(t, string(text)))...)
 	}
 	Promises(t, "abi", lines)
+}
+
+// The variables that a plugin names are with its keys.
+func TestGeneratedEnvironment(t *testing.T) {
+	Promises(t, "env", Literals(t, `^(SLIPWAY_\w+|NO_COLOR|XDG_\w+)$`, "cmd", "host"))
+}
+
+// A plugin that changed one of these would lose sight of what it has made. The labels that all share are constants of the SDK.
+func TestGeneratedMarks(t *testing.T) {
+	plugins, err := os.ReadDir("../../plugins")
+	check(t, err)
+	var lines []string
+	for _, plugin := range plugins {
+		for _, mark := range Literals(t, `^\S*slipway\S*$`, "plugins/"+plugin.Name()) {
+			lines = append(lines, plugin.Name()+" "+mark)
+		}
+	}
+	Promises(t, "marks", lines)
+}
+
+func TestGeneratedBundle(t *testing.T) {
+	schema, err := jsonschema.For[bundle.Manifest](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[bundle.Kind](): {Type: "string", Examples: []any{bundle.Program, bundle.Image, bundle.MachineImage, bundle.Chart, bundle.Plugin, bundle.Tool}},
+	}})
+	check(t, err)
+	Promises(t, "bundle", append(Schema(bundle.ManifestName+" $", schema), fmt.Sprint("format ", bundle.Format)))
 }
 
 const (
@@ -127,6 +156,19 @@ func TestChangesToSchemas(t *testing.T) {
 		before, after := parse(t, source), parse(t, strings.Replace(source, c.from, c.to, 1))
 		judge(t, edit{c.from, c.to, c.message}, Schema("M", before), Schema("M", after))
 		judge(t, edit{c.from, c.to, c.output}, Output("M", before), Output("M", after))
+	}
+}
+
+func TestLiteralsAreThoseOfTheProduct(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check(t, os.CopyFS(".", fstest.MapFS{
+		"go.mod":          {},
+		"p/a.go":          {Data: []byte("package p\nimport \"x_import\"\n// \"x_comment\"\nconst b, c = \"x_b\", \"other\"\nfunc f() { g(`x_a`, \"x_b\") }")},
+		"p/a_test.go":     {Data: []byte(`package p; const d = "x_test"`)},
+		"p/testdata/a.go": {Data: []byte(`package p; const d = "x_data"`)},
+	}))
+	if got := fmt.Sprint(Literals(t, `^x_`, "p")); got != "[x_a x_b]" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -28,7 +28,7 @@ func main() {}
 type config struct {
 	Location         string   `json:"location"`
 	VLAN             string   `json:"vlan"`
-	DNS              []string `json:"dns"`
+	DNS              []string `json:"dns_servers"`
 	LoadBalancer     string   `json:"load_balancer"`
 	APIAddress       string   `json:"api_address"`
 	APIPort          *int     `json:"api_port"`
@@ -69,7 +69,7 @@ var manifest = abi.Manifest{
 	Config: []abi.ConfigKey{
 		{Name: "location", Type: abi.TypeString, Required: true, Immutable: true, Help: `the code of the VLAN's location, such as "ANX04"`},
 		{Name: "vlan", Type: abi.TypeString, Required: true, Immutable: true, Help: "the identifier of a VLAN of yours, of which network.nodes is a prefix"},
-		{Name: "dns", Type: abi.TypeStringList, Help: "up to four DNS servers for new machines, in place of the template's"},
+		{Name: "dns_servers", Type: abi.TypeStringList, Help: "up to four DNS servers for new machines, in place of the template's"},
 		{Name: "load_balancer", Type: abi.TypeString, Immutable: true, Help: "the identifier of an LBaaS load balancer of yours"},
 		{Name: "api_address", Type: abi.TypeString, Immutable: true, Help: "the address of that load balancer for the API servers, if not its own ip_address"},
 		{Name: "api_port", Type: abi.TypeInt, Immutable: true, Help: "its port for the API servers, if not 6443"},

@@ -61,10 +61,10 @@ func (c *checker) checkTags() {
 
 func (c *checker) checkNetwork(pools []abi.Pool) {
 	c.checkIdentifier("vlan", c.VLAN)
-	c.AddIf(len(c.DNS) > mostDNS, "cloud.dns", fmt.Sprintf("Anexia takes %d DNS servers", mostDNS), "list fewer")
+	c.AddIf(len(c.DNS) > mostDNS, "cloud.dns_servers", fmt.Sprintf("Anexia takes %d DNS servers", mostDNS), "list fewer")
 	for _, server := range c.DNS {
 		_, err := netip.ParseAddr(server)
-		c.AddIf(err != nil, "cloud.dns", fmt.Sprintf("%q is no IP address", server), `give one such as "192.0.2.53"`)
+		c.AddIf(err != nil, "cloud.dns_servers", fmt.Sprintf("%q is no IP address", server), `give one such as "192.0.2.53"`)
 	}
 	const key = "network.nodes"
 	nodes, machines := nodeRange(c.cluster), sdk.MachineCount(pools)

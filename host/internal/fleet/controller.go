@@ -71,7 +71,7 @@ type memory struct {
 }
 
 func newController(ctx context.Context, options Options) (_ *controller, err error) {
-	c := &controller{Options: options, plugins: &tenant.Plugins{}, gate: newGate(options.Workers, slowAfter), entries: map[cache.ObjectName]*entry{}}
+	c := &controller{Options: options, plugins: &tenant.Plugins{}, gate: newGate(options.Parallel, slowAfter), entries: map[cache.ObjectName]*entry{}}
 	if c.open == nil {
 		c.open = openTenant
 	}

@@ -69,7 +69,7 @@ func Check(s api.Settings) error {
 func Run(ctx context.Context, options Options) error {
 	defer options.Listener.Close()
 	options.Namespace = cmp.Or(options.Namespace, api.DefaultNamespace)
-	options.Workers = cmp.Or(options.Workers, api.DefaultWorkers)
+	options.Parallel = cmp.Or(options.Parallel, api.DefaultParallel)
 	options.Resync = cmp.Or(options.Resync, api.DefaultResync)
 	options.Deadline = cmp.Or(options.Deadline, api.DefaultDeadline)
 	options.Lease = cmp.Or(options.Lease, api.DefaultLease)

@@ -38,13 +38,14 @@ func (p *pass) sync() (applied bool) {
 
 	p.work = "apply"
 	began, confirmed := time.Now(), false
-	plan, err := p.engine.Apply(p.brake.ctx, host.ApplyOptions{PlanOptions: options, Stop: p.brake.stop, Confirm: func(plan *host.Plan) error {
+	confirm := func(plan *host.Plan) error {
 		confirmed = true
 		if err := p.holdOn(); err != nil {
 			return err
 		}
 		return p.startChanges(api.Synced, metav1.ConditionFalse, reason, plan)
-	}})
+	}
+	plan, err := p.engine.Apply(p.brake.ctx, host.ApplyOptions{PlanOptions: options, ChangeOptions: host.ChangeOptions{Stop: p.brake.stop, Confirm: confirm}})
 	p.endChanges()
 	if confirmed {
 		err = errors.Join(err, p.readState(p.term))

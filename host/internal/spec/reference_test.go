@@ -104,6 +104,28 @@ func (p prober) walk(path []string) bool {
 	return true
 }
 
+// providerNames are those that a user writes in [lifecycle], in [endpoints] and in the environment.
+func providerNames(m abi.Manifest) (promised []string) {
+	add := func(what string, names ...string) {
+		for _, name := range names {
+			if name != "" {
+				promised = append(promised, m.Name+" "+what+name)
+			}
+		}
+	}
+	for _, kind := range m.Kinds {
+		add("has the kind ", kind.Name)
+	}
+	for _, endpoint := range m.Permissions.Endpoints {
+		add("has the endpoint ", endpoint.Name)
+		add("reads $", endpoint.URLEnv)
+	}
+	for _, credential := range m.Permissions.Credentials {
+		add("reads $", slices.Concat(credential.Env, credential.UserEnv)...)
+	}
+	return promised
+}
+
 func TestGeneratedKeys(t *testing.T) {
 	var base map[string]any
 	if _, err := toml.Decode(unlocking, &base); err != nil {
@@ -131,7 +153,7 @@ func TestGeneratedKeys(t *testing.T) {
 		}
 		table, lines := providerKeys(manifest)
 		compat.Page(t, name+".md", table)
-		promised = append(promised, lines...)
+		promised = slices.Concat(promised, lines, providerNames(manifest))
 	}
 	compat.Page(t, "cluster-keys.md", commonKeys(t, takers))
 	compat.Promises(t, "file", promised)
@@ -209,6 +231,8 @@ func providerKeys(m abi.Manifest) (table string, promised []string) {
 		}
 		if key.Immutable {
 			meaning += fixed
+		} else {
+			promised = append(promised, fmt.Sprintf("%s %s can change", m.Name, name))
 		}
 		table += compat.Row(label, strings.ReplaceAll(string(key.Type), "_", " "), byDefault, meaning)
 	}

@@ -182,7 +182,7 @@ func TestServersAreReachedWithTheSecretsKeysAlone(t *testing.T) {
 	plant(t, filepath.Join(home, ".ssh", "id_ed25519"), secret["id"])
 	plant(t, filepath.Join(home, ".ssh", "known_hosts"), secret["right"])
 	errDeclined := errors.New("declined")
-	look := host.ApplyOptions{Confirm: func(*host.Plan) error { return errDeclined }}
+	look := host.ApplyOptions{ChangeOptions: host.ChangeOptions{Confirm: func(*host.Plan) error { return errDeclined }}}
 	if _, err := sound.Apply(t.Context(), look); !errors.Is(err, errDeclined) {
 		t.Errorf("got %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 
 // The defaults of [Settings].
 const (
-	DefaultWorkers  = 6
+	DefaultParallel = 6
 	DefaultResync   = 5 * time.Minute
 	DefaultDeadline = 2 * time.Hour
 	DefaultLease    = 15 * time.Second
@@ -36,8 +36,8 @@ type Settings struct {
 	Bundle string
 	// AgentImage is the default of ccm.hosted.agent_image.
 	AgentImage string
-	// Workers is how many passes run at once, not counting those that have proved slow.
-	Workers int
+	// Parallel is how many passes run at once, not counting those that have proved slow.
+	Parallel int
 	// Resync is the time between two looks at a cluster that nothing has changed.
 	Resync time.Duration
 	// Deadline bounds one pass over one cluster.
@@ -51,8 +51,8 @@ func (s Settings) Check() error {
 	if faults := validation.IsDNS1123Label(s.Namespace); s.Namespace != "" && len(faults) > 0 {
 		return fmt.Errorf("--namespace cannot be %q: %s", s.Namespace, strings.Join(faults, "; "))
 	}
-	if s.Workers < 0 || s.Workers > 1000 {
-		return fmt.Errorf("--workers cannot be %d; give a number from 1 to 1000", s.Workers)
+	if s.Parallel < 0 || s.Parallel > 1000 {
+		return fmt.Errorf("--parallel cannot be %d; give a number from 1 to 1000", s.Parallel)
 	}
 	for _, d := range []struct {
 		flag         string
@@ -106,6 +106,6 @@ func (s *Settings) flags() *pflag.FlagSet {
 	for name, value := range map[string]*time.Duration{"resync": &s.Resync, "deadline": &s.Deadline, "lease": &s.Lease} {
 		flags.DurationVar(value, name, *value, "")
 	}
-	flags.IntVar(&s.Workers, "workers", s.Workers, "")
+	flags.IntVar(&s.Parallel, "parallel", s.Parallel, "")
 	return flags
 }

@@ -10,7 +10,7 @@ import (
 func TestSettingsSurviveArgs(t *testing.T) {
 	all := Settings{
 		Namespace: "ops", AllowPlugins: []string{"aws", "hetzner"}, PluginLock: "/a b/slipway.lock", AllowEndpoints: []string{"https://*.example.com:8443"},
-		DenyRanges: []string{"10.0.0.0/8"}, Bundle: "/bundle", AgentImage: "example.com/slipway:1", Workers: 3, Resync: time.Minute, Deadline: time.Hour, Lease: 9 * time.Second,
+		DenyRanges: []string{"10.0.0.0/8"}, Bundle: "/bundle", AgentImage: "example.com/slipway:1", Parallel: 3, Resync: time.Minute, Deadline: time.Hour, Lease: 9 * time.Second,
 	}
 	for field, value := range reflect.ValueOf(all).Fields() {
 		if value.IsZero() {
