@@ -13,6 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/slipway/slipway/internal/manual"
 	"github.com/slipway/slipway/internal/testcli"
 )
 
@@ -34,6 +35,7 @@ func runScripts(t *testing.T, dir string) {
 	check(t, err)
 	released, err := filepath.Abs("testdata/released")
 	check(t, err)
+	pages := manual.Read(t)
 
 	testscript.Run(t, testscript.Params{
 		Dir:                dir,
@@ -50,6 +52,7 @@ func runScripts(t *testing.T, dir string) {
 			env.Setenv("TERM", "xterm")
 			env.Setenv("SAMPLES", samples)
 			env.Setenv("RELEASED", released)
+			env.Values[manualKey{}] = pages
 			if err := startCloud(env); err != nil {
 				return err
 			}

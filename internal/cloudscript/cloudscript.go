@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/slipway/slipway/internal/manual"
 	"github.com/slipway/slipway/internal/testcli"
 )
 
@@ -20,8 +21,8 @@ type Cloud func(args []string) (string, error)
 
 type cloudKey struct{}
 
-// Run runs the scripts in testdata. setup starts a cloud for one of them, and
-// leads the CLI to it. Besides `cloud`, a script has these commands:
+// Run validates the manual's cluster files for the provider, and runs the scripts in testdata.
+// setup starts a cloud for one of them, and leads the CLI to it. Besides `cloud`, a script has these commands:
 //
 //	capture VARIABLE PATTERN   set the variable to the pattern's group in stdout
 //	edit OLD NEW               replace text that cluster.toml has exactly once
@@ -36,6 +37,18 @@ func Run(t *testing.T, provider string, setup func(*testscript.Env) Cloud) {
 	if out, err := warm.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
+	t.Run("manual", func(t *testing.T) {
+		for _, file := range manual.ClusterFiles(manual.Read(t))[provider] {
+			validate := exec.Command(cli, "validate")
+			validate.Dir, validate.Env = t.TempDir(), warm.Env
+			if err := os.WriteFile(filepath.Join(validate.Dir, "cluster.toml"), []byte(file.Text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if out, err := validate.CombinedOutput(); err != nil {
+				t.Errorf("%s: %v: %s", file.Place, err, out)
+			}
+		}
+	})
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"cloud": cloud, "capture": capture, "edit": edit},
