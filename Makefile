@@ -65,9 +65,10 @@ generate:
 test:
 	go test $(GOTESTFLAGS) ./...
 
+# Left alone, Go spends up to a minute on shrinking each input that reaches new code.
 fuzz:
 	@grep -rEo --include='*_test.go' '^func Fuzz\w+' host internal | sed -E 's|/[^/]+:func | |' | while read -r dir name; do \
-		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -parallel 1 "./$$dir" || exit 1; \
+		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x -parallel 1 "./$$dir" || exit 1; \
 	done
 
 conformance: build bundle
