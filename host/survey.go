@@ -83,12 +83,17 @@ func (o *operation) read(ctx context.Context) error {
 }
 
 func (o *operation) checkNamesakes() error {
-	if ids := o.survey.world.Namesakes(); len(ids) > 0 {
-		return fmt.Errorf("a cluster named %q exists in the cloud (ID %s), but there is no state for it in %s, so applying would start a second, empty one; "+
-			"restore that state, remove the old cluster with `slipway destroy --id %s`, or pass --new to keep both",
-			o.state.Cluster.Name, strings.Join(ids, ", "), o.store, ids[0])
+	ids := o.survey.world.Namesakes()
+	if len(ids) == 0 {
+		return nil
 	}
-	return nil
+	both := "pass --new"
+	if o.tenant != nil { // a controller takes no flags
+		both = "give this one another name"
+	}
+	return fmt.Errorf("a cluster named %q exists in the cloud (ID %s), but there is no state for it in %s, so applying would start a second, empty one; "+
+		"restore that state, remove the old cluster with `slipway destroy --id %s`, or %s to keep both",
+		o.state.Cluster.Name, strings.Join(ids, ", "), o.store, ids[0], both)
 }
 
 // diff plans the cloud's changes for a roster: the operation's own, or one that is foreseen.

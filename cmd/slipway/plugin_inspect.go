@@ -36,13 +36,11 @@ func pluginInspectCommand() *cli.Command {
 			}
 			m := plugin.Manifest
 			text := pluginHeading(plugin) + keysText("[cloud]", m.Config) + keysText("a pool's [.cloud]", m.PoolConfig)
-			var common []string
-			for _, key := range m.Supports {
-				common = append(common, strings.Trim(fmt.Sprintf("%+q", key), `"`))
+			var endpoints []string
+			for _, endpoint := range m.Permissions.Endpoints {
+				endpoints = append(endpoints, endpoint.Name)
 			}
-			if common != nil {
-				text += "\nCommon keys that it supports:\n" + wrap("  ", "  ", strings.Join(common, ", "))
-			}
+			text += namesText("Keys of [endpoints]", endpoints) + namesText("Common keys that it supports", m.Supports)
 			_, err = fmt.Print(text + permissionsText(plugin.Permissions, styleOf(os.Stdout)))
 			return err
 		}),
@@ -83,6 +81,17 @@ func keysText(table string, keys []abi.ConfigKey) (text string) {
 		return ""
 	}
 	return "\nKeys of " + table + ":\n" + text
+}
+
+func namesText[T ~string](heading string, names []T) string {
+	if len(names) == 0 {
+		return ""
+	}
+	var safe []string
+	for _, name := range names {
+		safe = append(safe, strings.Trim(fmt.Sprintf("%+q", name), `"`))
+	}
+	return "\n" + heading + ":\n" + wrap("  ", "  ", strings.Join(safe, ", "))
 }
 
 // permissionsText has a paragraph for each place, and a "+" before what is new.
