@@ -69,7 +69,7 @@ func readCCM(v value) (abi.Placement, CCMOptions) {
 		options.Hosted = v.r.tenant.readHosted(placementKey, imageKey, hostedKey.table())
 	} else if placement == abi.PlacementHosted {
 		options.Hosted = readHosted(hostedKey.table())
-	} else if !v.r.isFaulty(placementKey.key) {
+	} else if !v.r.isFaulty(placementKey.key) && len(hostedKey.members()) > 0 { // a heading alone sets nothing
 		refuse("has no effect while the CCM runs in the cluster", `set placement = "hosted" in [ccm], or remove this table`, hostedKey)
 	}
 	return cmp.Or(placement, abi.PlacementCluster), options
