@@ -45,7 +45,7 @@ var reviewed = map[string]string{
 	"oci/login.go":                     "credentials.NewStore",
 	"chart/folder.go":                  "os.Open os.ReadDir os.ReadFile os.Stat",
 	// The CLI's own file, and its terminal.
-	"spec/file.go":  "filepath.Abs os.Stat os.UserHomeDir outside.Computer",
+	"spec/file.go":  "filepath.Abs os.ReadDir os.Stat os.UserHomeDir outside.Computer",
 	"spec/load.go":  "filepath.Abs outside.Computer",
 	"node/shell.go": "os.Getenv",
 	// Paths that the host chose, in its cache, its bundle or the state's folder.
