@@ -33,7 +33,7 @@ type Suite struct {
 	CLI    string
 	// Dir is a folder for the suite's files. Suites that share it share compiled code.
 	Dir string
-	// Sample runs only a part of the cases that strike one write or change one field.
+	// Sample runs only a part of the [slow] scenarios, and of the cases that strike one write or change one field.
 	Sample bool
 }
 
@@ -75,6 +75,18 @@ var scenarios = [][]scenario{{
 	{"21-lag", lag},
 }}
 
+// slow are the scenarios that take most of a run's time.
+var slow = []string{
+	"04-kill-destroy", "04-dropped-replies", "04-server-errors", "10-hundred-machines", "10-throttling", "21-lag", "drift", "roll", "shrink",
+}
+
+// chosen returns the scenarios of a wave that this run includes.
+func (s Suite) chosen(wave []scenario) []scenario {
+	return slices.DeleteFunc(slices.Clone(wave), func(c scenario) bool {
+		return slices.Contains(slow, c.name) && !slices.Contains(sample(s, slow), c.name)
+	})
+}
+
 // session is one run of a suite.
 type session struct {
 	Suite
@@ -99,7 +111,7 @@ func (s Suite) Run(ctx context.Context, r Reporter) {
 	// The first command compiles the plugin for all that follow.
 	run.try(r, Options{}, func(t *trial) { t.cluster("warm", Default).must("validate") })
 	for _, wave := range scenarios {
-		each(r, wave, func(c scenario) string { return c.name }, func(r Reporter, c scenario) {
+		each(r, s.chosen(wave), func(c scenario) string { return c.name }, func(r Reporter, c scenario) {
 			if reason, ok := s.Provider.Inapplicable[c.name]; ok {
 				r.Skipf("does not apply: %s", reason)
 			}

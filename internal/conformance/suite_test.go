@@ -27,3 +27,27 @@ func TestSamplesAreNeverEmptyAndTogetherCoverAll(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlySlowScenariosAreLeftOutOfASample(t *testing.T) {
+	all := slices.Concat(scenarios...)
+	if whole := (Suite{}).chosen(all); len(whole) != len(all) {
+		t.Errorf("a whole run has %d scenarios of %d", len(whole), len(all))
+	}
+	const samples = 100
+	runs := map[string]int{}
+	for module := range samples {
+		for _, c := range (Suite{Sample: true, Module: []byte{byte(module)}}).chosen(all) {
+			runs[c.name]++
+		}
+	}
+	for _, c := range all {
+		if !slices.Contains(slow, c.name) && runs[c.name] != samples {
+			t.Errorf("%s is in %d samples of %d", c.name, runs[c.name], samples)
+		}
+	}
+	for _, name := range slow {
+		if runs[name] == 0 || runs[name] == samples {
+			t.Errorf("%s is in %d samples of %d", name, runs[name], samples)
+		}
+	}
+}
