@@ -217,7 +217,10 @@ func (b *bundler) survey(ctx context.Context) error {
 // addPlugin saves the download of a plugin, and records which one chose the cloud's images and charts.
 func (b *bundler) addPlugin() error {
 	manifest := b.module.Manifest()
-	wasm := b.module.wasm
+	wasm, err := b.module.wasm()
+	if err != nil {
+		return err
+	}
 	entry := bundle.File{Kind: bundle.Plugin, Name: manifest.Name, Version: manifest.Version, SHA256: fmt.Sprintf("%x", sha256.Sum256(wasm))}
 	return b.folder.Add(entry, func(create func() (io.Writer, error)) error {
 		file, err := create()

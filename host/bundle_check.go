@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"runtime"
@@ -118,8 +117,7 @@ func (o *operation) bundledPlugin() []assets.Asset {
 	if len(builds) == 0 {
 		return nil
 	}
-	sum := fmt.Sprintf("%x", sha256.Sum256(o.module.wasm))
-	if builds = slices.DeleteFunc(builds, func(build assets.Asset) bool { return build.SHA256 != sum }); len(builds) == 0 {
+	if builds = slices.DeleteFunc(builds, func(build assets.Asset) bool { return !o.module.hasSum(build.SHA256) }); len(builds) == 0 {
 		o.notice("The bundle was made with another build of the %s plugin, which may have asked for other images. It is safest to apply with the Slipway that made it.", name)
 	}
 	return builds

@@ -43,7 +43,7 @@ func Init(ctx context.Context, path, provider, name string, options Options) (_ 
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}
-	return f.describe(module, nil), nil
+	return f.describe(module, nil)
 }
 
 // hasGrant is false for a lock that cannot be read, which grants nothing.

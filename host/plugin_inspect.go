@@ -33,15 +33,19 @@ type Permission struct {
 }
 
 // describe marks permissions as new only if there is an earlier grant.
-func (f *finder) describe(module *loaded, earlier *registry.Grant) *PluginInfo {
+func (f *finder) describe(module *loaded, earlier *registry.Grant) (*PluginInfo, error) {
+	wasm, err := module.wasm()
+	if err != nil {
+		return nil, err
+	}
 	info := &PluginInfo{
 		Source: f.ref.String(), BuiltIn: f.ref.Kind == registry.BuiltIn, Signer: module.pin.Signer, Manifest: module.Manifest(),
-		Digest: cmp.Or(module.pin.Digest, digest.FromBytes(module.wasm)).String(),
+		Digest: cmp.Or(module.pin.Digest, digest.FromBytes(wasm)).String(),
 	}
 	for _, p := range registry.Wanted(info.Manifest).Permissions(earlier, f.cloud) {
 		info.Permissions = append(info.Permissions, Permission{printableLine(p.Place), printableLine(p.Text), p.New && earlier != nil})
 	}
-	return info
+	return info, nil
 }
 
 // InspectPlugin describes a provider, which is written as in a cluster file in the working folder.
@@ -69,5 +73,5 @@ func (f *finder) inspect(ctx context.Context) (*PluginInfo, error) {
 		return nil, f.safe(err)
 	}
 	defer module.close()
-	return f.describe(module, f.granted(module)), nil
+	return f.describe(module, f.granted(module))
 }

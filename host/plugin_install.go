@@ -47,7 +47,11 @@ func InstallPlugin(ctx context.Context, path string, options InstallPluginOption
 	defer module.close()
 
 	earlier := f.granted(module)
-	done := &PluginInstallation{PluginInfo: *f.describe(module, earlier)}
+	info, err := f.describe(module, earlier)
+	if err != nil {
+		return nil, err
+	}
+	done := &PluginInstallation{PluginInfo: *info}
 	entry := module.entry()
 	entry.Granted = registry.Wanted(done.Manifest)
 	if earlier != nil {

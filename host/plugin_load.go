@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/slipway/slipway/abi"
 	"github.com/slipway/slipway/host/internal/assets"
 	"github.com/slipway/slipway/host/internal/registry"
@@ -20,9 +22,19 @@ import (
 // loaded is a plugin that is compiled, and where it came from.
 type loaded struct {
 	*sandbox.Module
-	ref  registry.Reference
-	pin  registry.Pin
-	wasm []byte
+	ref registry.Reference
+	pin registry.Pin
+	// wasm gives the module as it was built. A built-in one is unpacked only for this, and a controller keeps no other.
+	wasm func() ([]byte, error)
+}
+
+// hasSum says whether the module has that SHA-256, in hex.
+func (l *loaded) hasSum(sum string) bool {
+	if l.pin.Module != "" && l.pin.Module.Algorithm() == digest.SHA256 {
+		return l.pin.Module.Encoded() == sum
+	}
+	wasm, err := l.wasm()
+	return err == nil && digest.FromBytes(wasm).Encoded() == sum
 }
 
 // source is [state.State.Source].
@@ -41,17 +53,15 @@ func (l *loaded) entry() registry.Entry {
 // close only frees memory.
 func (l *loaded) close() { _ = l.Close(context.Background()) }
 
-func (f *finder) compile(ctx context.Context, ref registry.Reference, pin registry.Pin, wasm []byte) (*loaded, error) {
-	module, err := sandbox.Compile(ctx, ref.String(), wasm, sandbox.Options{CacheDir: cachePath("compiled"), Ours: ref.Kind == registry.BuiltIn, MaxInstances: f.instances})
-	if err != nil {
-		return nil, err
-	}
-	return &loaded{module, ref, pin, wasm}, nil
+func (f *finder) sandboxOptions() sandbox.Options {
+	return sandbox.Options{CacheDir: cachePath("compiled"), MaxInstances: f.instances}
 }
 
 // loadBuiltIn takes a module that is not nil for the built-in one.
 func (f *finder) loadBuiltIn(ctx context.Context, name string, wasm []byte) (*loaded, error) {
 	ref, err := registry.Parse(name)
+	var stamp []byte
+	l := &loaded{ref: ref, wasm: func() ([]byte, error) { return wasm, nil }}
 	if names := builtin.Names(); err == nil && wasm == nil {
 		if name = ref.String(); !slices.Contains(names, name) {
 			mend := "use a .wasm file, an oci:// reference or one of the built-in plugins: " + strings.Join(names, ", ")
@@ -60,12 +70,20 @@ func (f *finder) loadBuiltIn(ctx context.Context, name string, wasm []byte) (*lo
 			}
 			return nil, fmt.Errorf("there is no plugin %q; %s", name, mend)
 		}
-		wasm, err = builtin.Plugin(name)
+		l.wasm = func() ([]byte, error) { return builtin.Plugin(name) }
+		stamp, err = builtin.Stamp(name)
+	}
+	switch {
+	case err != nil:
+	case ref.Kind == registry.BuiltIn:
+		l.Module, err = sandbox.CompileOurs(ctx, ref.String(), stamp, l.wasm, f.sandboxOptions())
+	default:
+		l.Module, err = sandbox.Compile(ctx, ref.String(), wasm, f.sandboxOptions())
 	}
 	if err != nil {
 		return nil, err
 	}
-	return f.compile(ctx, ref, registry.Pin{}, wasm)
+	return l, nil
 }
 
 // finder gets the plugin that a cluster file names, or would name.
@@ -198,7 +216,11 @@ func (f *finder) load(ctx context.Context, pin registry.Pin) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.compile(ctx, f.ref, pin, wasm)
+	module, err := sandbox.Compile(ctx, f.ref.String(), wasm, f.sandboxOptions())
+	if err != nil {
+		return nil, err
+	}
+	return &loaded{module, f.ref, pin, func() ([]byte, error) { return wasm, nil }}, nil
 }
 
 func pluginCache() registry.Cache { return registry.Cache(cachePath("plugins")) }

@@ -29,10 +29,17 @@ func PushPlugin(ctx context.Context, path, target string) (_ *PluginInfo, err er
 		return nil, err
 	}
 	defer module.close()
-	if module.pin.Digest, err = registry.Push(ctx, new(oci.Client), to, module.wasm, module.Manifest()); err != nil {
+	wasm, err := module.wasm()
+	if err != nil {
+		return nil, err
+	}
+	if module.pin.Digest, err = registry.Push(ctx, new(oci.Client), to, wasm, module.Manifest()); err != nil {
 		return nil, fmt.Errorf("push to %s: %w", target, err)
 	}
-	info := f.describe(module, nil)
+	info, err := f.describe(module, nil)
+	if err != nil {
+		return nil, err
+	}
 	info.Source = to.At(module.pin.Digest)
 	return info, nil
 }

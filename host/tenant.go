@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/slipway/host/internal/spec"
 	"github.com/slipway/slipway/host/internal/storage"
 	"github.com/slipway/slipway/host/internal/tenant"
+	"github.com/slipway/slipway/internal/builtin"
 )
 
 // tenantInstances is how many reads, and how many writes, one tenant's cluster runs at once. Each needs an instance.
@@ -73,7 +74,7 @@ func (c *Cluster) loadShared(ctx context.Context, provider string, options Optio
 		return nil, c.refusePlugin(fmt.Sprintf("this controller does not allow the plugin %.200q", provider),
 			"ask its administrator to allow it, or use one of those that are: "+cmp.Or(strings.Join(allowed, ", "), "none"))
 	}
-	module := &loaded{ref: ref, pin: f.locked.Pin}
+	module := &loaded{ref: ref, pin: f.locked.Pin, wasm: func() ([]byte, error) { return builtin.Plugin(id) }}
 	module.Module, err = c.tenant.Plugins.Module(ctx, id, func(ctx context.Context) (*sandbox.Module, error) {
 		// Any signature was checked when these digests were recorded.
 		own, err := f.load(ctx, registry.Pin{Digest: f.locked.Digest, Module: f.locked.Module})

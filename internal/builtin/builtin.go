@@ -9,6 +9,7 @@
 package builtin
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,10 +22,27 @@ func Names() []string { return slices.Clone(gobuild.Plugins) }
 
 // Plugin returns a built-in plugin's module. Do not modify it.
 func Plugin(name string) ([]byte, error) {
-	if !slices.Contains(gobuild.Plugins, name) {
-		return nil, fmt.Errorf("no provider named %q is built in; use one of: %s", name, strings.Join(gobuild.Plugins, ", "))
+	if err := checkName(name); err != nil {
+		return nil, err
 	}
 	return load(gobuild.Plugin(name))
+}
+
+// Stamp tells a built-in plugin's module from any other, without unpacking it.
+func Stamp(name string) ([]byte, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	content, err := stored(gobuild.Plugin(name))
+	sum := sha256.Sum256(content)
+	return sum[:], err
+}
+
+func checkName(name string) error {
+	if !slices.Contains(gobuild.Plugins, name) {
+		return fmt.Errorf("no provider named %q is built in; use one of: %s", name, strings.Join(gobuild.Plugins, ", "))
+	}
+	return nil
 }
 
 // Agent returns the node agent for Linux on goarch. Do not modify it.

@@ -32,6 +32,17 @@ func TestEveryPluginIsBuiltIn(t *testing.T) {
 	}
 }
 
+func TestStampsDiffer(t *testing.T) {
+	seen := map[string]string{}
+	for _, name := range Names() {
+		stamp, err := Stamp(name)
+		if other := seen[string(stamp)]; err != nil || other != "" {
+			t.Errorf("%s has the stamp of %q: %v", name, other, err)
+		}
+		seen[string(stamp)] = name
+	}
+}
+
 func TestAgentsAreStatic(t *testing.T) {
 	for goarch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		agent, err := Agent(goarch)

@@ -19,7 +19,7 @@ var blobs embed.FS
 var unpacked sync.Map // file name → func() ([]byte, error)
 
 func load(target gobuild.Target) ([]byte, error) {
-	once, _ := unpacked.LoadOrStore(target.File, sync.OnceValues(func() ([]byte, error) { return unpack(target.File) }))
+	once, _ := unpacked.LoadOrStore(target.File, sync.OnceValues(func() ([]byte, error) { return unpack(target) }))
 	content, err := once.(func() ([]byte, error))()
 	if err != nil {
 		return nil, fmt.Errorf("unpacking the embedded %s: %w; run `make build` again", target.File, err)
@@ -27,8 +27,12 @@ func load(target gobuild.Target) ([]byte, error) {
 	return content, nil
 }
 
-func unpack(file string) ([]byte, error) {
-	packed, err := blobs.ReadFile("blobs/" + file + ".zst")
+func stored(target gobuild.Target) ([]byte, error) {
+	return blobs.ReadFile("blobs/" + target.File + ".zst")
+}
+
+func unpack(target gobuild.Target) ([]byte, error) {
+	packed, err := stored(target)
 	if err != nil {
 		return nil, err
 	}

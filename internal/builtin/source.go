@@ -5,3 +5,5 @@ package builtin
 import "github.com/slipway/slipway/internal/builtin/gobuild"
 
 func load(target gobuild.Target) ([]byte, error) { return target.Build() }
+
+func stored(target gobuild.Target) ([]byte, error) { return target.Build() }

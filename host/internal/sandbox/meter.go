@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// meterVersion is in the name of what is cached. Raise it with any change to what [meter] makes.
+const meterVersion = 1
+
 // turnsPerYield is how many turns of its loops a metered guest takes between two calls of the host.
 const turnsPerYield = 8000
 

@@ -19,7 +19,9 @@ import (
 )
 
 func TestAMeteredGuestIsStopped(t *testing.T) {
-	m := load(t, "rogue", Options{Ours: true, Timeout: time.Hour})
+	m, err := CompileOurs(t.Context(), "rogue", nil, func() ([]byte, error) { return build(t, "rogue"), nil }, Options{CacheDir: sharedCache, Timeout: time.Hour})
+	must(t, err)
+	t.Cleanup(func() { must(t, m.Close(context.Background())) })
 	if !m.metered {
 		t.Fatal("a plugin in Go was not metered")
 	}
@@ -56,7 +58,7 @@ func TestTheLargestPluginCanBeMetered(t *testing.T) {
 
 func TestWhatCannotBeMeteredIsStoppedAsAnyOther(t *testing.T) {
 	stuck := testmodule.Stuck("{}", abi.ExportDescribe)
-	_, err := Compile(t.Context(), "tiny", stuck, Options{Ours: true, Timeout: 200 * time.Millisecond})
+	_, err := CompileOurs(t.Context(), "tiny", nil, func() ([]byte, error) { return stuck, nil }, Options{Timeout: 200 * time.Millisecond})
 	_ = wantError(t, err, abi.ErrorFatal, "it ran past the limit of 200ms")
 }
 

@@ -42,8 +42,6 @@ type Options struct {
 	// MaxInstances is how many writes of one [Plugin] run at once: 12. As many
 	// of its other calls do, up to [maxReaders].
 	MaxInstances int
-	// Ours says that the module was built with this program, so that it is enough to [meter] it.
-	Ours bool
 
 	// interpret does without native code.
 	interpret bool
@@ -88,30 +86,35 @@ type Module struct {
 // Compile loads a plugin, calls its describe export and checks the manifest.
 // The name is for errors.
 func Compile(ctx context.Context, name string, wasm []byte, options Options) (*Module, error) {
-	m := &Module{name: name, options: options.withDefaults(), plugins: map[*Plugin]struct{}{}}
+	m := newModule(name, options)
 	if len(wasm) > m.options.MaxModuleBytes {
 		return nil, m.failure("load", fault("the module is over the limit of %s", size(m.options.MaxModuleBytes)))
 	}
-	var err error
-	if !options.Ours {
-		wasm, err = confine(wasm)
-	} else if metered, ok := meter(wasm); ok {
-		wasm, m.metered = metered, true
+	wasm, err := confine(wasm)
+	if err != nil {
+		return nil, m.unfit(ctx, err)
 	}
-	if err == nil {
-		err = withCache(m.options.CacheDir, wasm, func(cache wazero.CompilationCache) error {
-			return m.compile(ctx, wasm, cache)
-		})
-	}
-	if ctx.Err() != nil && err != nil {
-		return nil, m.failure("load", ctx.Err())
-	} else if err != nil {
-		return nil, m.failure("load", fatal("not a WebAssembly module that can run here: "+err.Error(), "build or fetch the plugin again"))
+	return m.load(ctx, wasm)
+}
+
+func newModule(name string, options Options) *Module {
+	return &Module{name: name, options: options.withDefaults(), plugins: map[*Plugin]struct{}{}}
+}
+
+// load takes a module that has been rewritten.
+func (m *Module) load(ctx context.Context, wasm []byte) (*Module, error) {
+	err := withCache(m.options.CacheDir, wasm, func(cache wazero.CompilationCache) error { return m.compile(ctx, wasm, cache) })
+	if err != nil {
+		return nil, m.unfit(ctx, err)
 	}
 	if err := m.describe(ctx); err != nil {
 		return nil, errors.Join(m.failure(abi.ExportDescribe, err), m.Close(ctx))
 	}
 	return m, nil
+}
+
+func (m *Module) unfit(ctx context.Context, cause error) error {
+	return m.failure("load", cmp.Or[error](ctx.Err(), fatal("not a WebAssembly module that can run here: "+cause.Error(), "build or fetch the plugin again")))
 }
 
 // Describe returns a plugin's checked manifest. It is quicker than a [Compile] that misses the cache.
