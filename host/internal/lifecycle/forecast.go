@@ -129,7 +129,7 @@ func (o *Observed) build(want Want, step Step) {
 			o.admit(m.Name)
 		}
 		if node := isControlPlane(*m) || isWorker(*m); node && !m.Joined {
-			m.Tried, m.Stale = true, o.Stale
+			m.Tried, m.Stale = true, o.staleOnJoining(*m)
 		}
 		m.Joined, m.Checked, m.Ready = true, o.Restore != RestoreEtcd || !isControlPlane(*m), true
 	}
@@ -149,4 +149,13 @@ func (o *Observed) build(want Want, step Step) {
 	if revived {
 		*o = o.Hopeful()
 	}
+}
+
+// staleOnJoining knows that a worker joins no newer than the oldest control plane.
+func (o *Observed) staleOnJoining(m Machine) Staleness {
+	behind := filter(o.Machines, func(other Machine) bool { return isControlPlane(other) && other.Stale.Upgrade })
+	if isWorker(m) && len(behind) > 0 && !o.Stale.Upgrade {
+		return behind[0].Stale
+	}
+	return o.Stale
 }

@@ -56,7 +56,11 @@ func (c cluster) update(machines []Machine) *Step {
 
 // resumeSole needs no quorum, since the work on the only control plane may be what ended it.
 func (c cluster) resumeSole() *Step {
-	machines := filter(c.Machines, isControlPlane)
+	// One that has yet to join counts only if it is already a member of etcd.
+	machines := filter(c.Machines, func(m Machine) bool {
+		_, listed := c.memberOf(m.Name)
+		return isControlPlane(m) && (m.Joined || listed)
+	})
 	if len(machines) != 1 || c.want.RepairOnly {
 		return nil
 	}

@@ -109,6 +109,8 @@ type Staleness struct {
 	Reason string
 	// Drain says that its pods must leave first.
 	Drain bool
+	// Upgrade says that its version of Kubernetes changes.
+	Upgrade bool
 }
 
 // Member is a member of etcd.

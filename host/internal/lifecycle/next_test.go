@@ -90,7 +90,7 @@ func TestRules(t *testing.T) {
 	upgrade := func(s *scene) {
 		s.BackupDue = true
 		for i := range s.Machines {
-			s.Machines[i].Stale = lifecycle.Staleness{Reason: "old", Drain: true}
+			s.Machines[i].Stale = lifecycle.Staleness{Reason: "old", Drain: true, Upgrade: true}
 		}
 	}
 	// failedCheck is after a first apply whose settings kept every node from running a pod.
@@ -137,6 +137,10 @@ func TestRules(t *testing.T) {
 		{"drop a pool", 1, 2, func(s *scene) { s.want.Pools = s.want.Pools[:1] }, "drain w2, retire w2, drain w1, retire w1"},
 		{"a drain that is called off", 1, 2, func(s *scene) { s.machine("w2").Cordoned = true }, "uncordon w2"},
 		{"upgrade", 1, 1, upgrade, "back, drain cp1, update cp1, uncordon cp1, drain w1, update w1, uncordon w1"},
+		{"a worker that joins amid an upgrade needs it too", 3, 1, func(s *scene) {
+			s.machine("cp3").Stale = lifecycle.Staleness{Reason: "old", Drain: true, Upgrade: true}
+			s.machine("w1").Tried, s.machine("w1").Joined, s.machine("w1").Checked = false, false, false
+		}, "join w1, drain cp3, update cp3, uncordon cp3, drain w1, update w1, uncordon w1"},
 		{"no upgrade with a member down", 3, 0, func(s *scene) { upgrade(s); s.machine("cp3").Stale = lifecycle.Staleness{}; s.stop("cp3") }, "wait: cp1 cannot be spared..."},
 		{"wrong settings are mended before the check", 3, 1, failedCheck, "update cp1, update cp2, update cp3, join cp1 cp2 cp3, update w1, join w1"},
 		{"and before the control plane grows", 1, 0, func(s *scene) { failedCheck(s); s.want.Pools[0].Count = 3 }, "update cp1, join cp1, join new1, join new2"},
@@ -145,6 +149,11 @@ func TestRules(t *testing.T) {
 			s.machine("cp1").Stale.Reason, s.machine("cp1").Updating, s.Unbuilt = "old", true, true
 			s.stop("cp1")
 		}, "update cp1"},
+		{"and another control plane has yet to join", 1, 0, func(s *scene) {
+			s.machine("cp1").Stale.Reason, s.machine("cp1").Updating, s.Unbuilt = "old", true, true
+			s.stop("cp1")
+			s.want.Pools[0].Count, s.Machines = 3, append(s.Machines, lifecycle.Machine{Name: "cp2", Pool: "cp", Role: abi.RoleControlPlane, Exists: true})
+		}, "update cp1, join cp2, join new1"},
 		{"an upgrade that stopped the only API server", 1, 0, func(s *scene) {
 			m := s.machine("cp1")
 			m.Stale, m.Updating, m.Cordoned, m.Ready, s.API = lifecycle.Staleness{Reason: "old", Drain: true}, true, true, false, false

@@ -172,7 +172,8 @@ func (w *world) staleness(runs release) lifecycle.Staleness {
 	if runs == w.release {
 		return lifecycle.Staleness{}
 	}
-	return lifecycle.Staleness{Reason: "the file has changed", Drain: runs.version != w.release.version}
+	upgrade := runs.version != w.release.version
+	return lifecycle.Staleness{Reason: "the file has changed", Drain: upgrade, Upgrade: upgrade}
 }
 
 // run is the memory of one command, which a kill loses.

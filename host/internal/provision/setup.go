@@ -143,8 +143,9 @@ func Stale(s *state.State, m *state.Machine) lifecycle.Staleness {
 	}
 	if parts := machinePending(s, m); len(parts) > 0 {
 		return lifecycle.Staleness{
-			Reason: reason(m.Setup, machineSummary(s, wanted(s), m.Machine)),
-			Drain:  slices.Contains(parts, versionPart) || slices.Contains(parts, state.Kubelet),
+			Reason:  reason(m.Setup, machineSummary(s, wanted(s), m.Machine)),
+			Drain:   slices.Contains(parts, versionPart) || slices.Contains(parts, state.Kubelet),
+			Upgrade: slices.Contains(parts, versionPart),
 		}
 	}
 	if parts := addonsPending(s, m); slices.Contains(parts, versionPart) {
