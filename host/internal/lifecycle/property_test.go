@@ -332,6 +332,9 @@ func (tr *trial) settle() {
 		}):
 			tr.require(healed.Action == "" || tr.quorum() || strings.Contains(healed.Reason, "`slipway restore`"), "with the quorum lost for good, heal ends with %+v", healed)
 			tr.beginRestore()
+		case strings.Contains(healed.Reason, "`slipway restore`") && !slices.ContainsFunc(tr.roster, func(s *server) bool { return s.isControlPlane() && s.joined && s.exists() }):
+			// All that is left of etcd is on machines whose joins never ended.
+			tr.beginRestore()
 		case healed.Action == lifecycle.Refuse && strings.Contains(healed.Reason, "the only control plane"),
 			!slices.ContainsFunc(tr.roster, func(s *server) bool {
 				return s.isControlPlane() && s.joined && s.exists() && !s.badKubelet && !s.badEtcd
