@@ -24,7 +24,13 @@ func NewAgent(binary []byte) Agent {
 }
 
 const (
-	inspectScript = `uname -m; stat --file-system --format=%T /sys/fs/cgroup; if [ -s /run/systemd/container ]; then echo container; else echo; fi; if [ -f "$1" ]; then sha256sum "$1"; fi`
+	inspectScript = `
+uname -m
+stat --file-system --format=%T /sys/fs/cgroup
+if [ ! -s /run/systemd/container ]; then echo
+elif grep -Eq '^[^ ]+ / overlay [^ ]*,(fsync=)?volatile[, ]' /proc/mounts; then echo volatile
+else echo container; fi
+if [ -f "$1" ]; then sha256sum "$1"; fi`
 	// An upload that is cut short fails the check, and so is never installed.
 	uploadScript = `
 new=$(mktemp "$1.XXXXXX")
@@ -42,6 +48,8 @@ type Facts struct {
 	CgroupV1 bool
 	// Container says that its kernel is another machine's.
 	Container bool
+	// Volatile says that it is also on an overlay that ignores fsync.
+	Volatile bool
 }
 
 // Install uploads the agent, unless the machine has this very one.
@@ -53,7 +61,7 @@ func (c *Conn) Install(ctx context.Context, agentFor func(arch string) (Agent, e
 	processor, rest, _ := strings.Cut(output.String(), "\n")
 	cgroups, rest, _ := strings.Cut(rest, "\n")
 	container, installed, _ := strings.Cut(rest, "\n")
-	facts := Facts{Arch: map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[processor], CgroupV1: cgroups != "cgroup2fs", Container: container != ""}
+	facts := Facts{Arch: map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[processor], CgroupV1: cgroups != "cgroup2fs", Container: container != "", Volatile: container == "volatile"}
 	if facts.Arch == "" {
 		return Facts{}, fmt.Errorf("the machine's processor is %q; use a type with an amd64 or arm64 one", processor)
 	}

@@ -74,7 +74,7 @@ func (v *Visit) reach(ctx context.Context, mode abi.BootstrapMode) (err error) {
 
 func (v *Visit) install(ctx context.Context) error {
 	facts, err := v.Conn.Install(ctx, v.run.agentFor)
-	v.Arch, v.Node.CgroupV1 = facts.Arch, facts.CgroupV1
+	v.Arch, v.Node.CgroupV1, v.Node.Volatile = facts.Arch, facts.CgroupV1, facts.Volatile
 	v.Node.SharedKernel = v.Node.SharedKernel || facts.Container
 	return err
 }

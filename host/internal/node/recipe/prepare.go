@@ -142,19 +142,21 @@ func (n Node) kernel() *abi.Kernel {
 
 func (n Node) containerdConfig(pause string) (string, error) {
 	type table = map[string]any
-	config, err := toml.Marshal(table{
-		"version": 3,
-		"plugins": table{
-			"io.containerd.cri.v1.images": table{"pinned_images": table{"sandbox": pause}, "registry": n.registryConfig()},
-			"io.containerd.cri.v1.runtime": table{
-				// A container may lack the capability that lowering an OOM score takes,
-				// and must not load AppArmor profiles into its host's kernel.
-				"restrict_oom_score_adj": n.SharedKernel,
-				"disable_apparmor":       n.SharedKernel,
-				"containerd":             table{"runtimes": table{"runc": table{"options": table{"SystemdCgroup": n.cgroupDriver() == "systemd"}}}},
-			},
+	plugins := table{
+		"io.containerd.cri.v1.images": table{"pinned_images": table{"sandbox": pause}, "registry": n.registryConfig()},
+		"io.containerd.cri.v1.runtime": table{
+			// A container may lack the capability that lowering an OOM score takes,
+			// and must not load AppArmor profiles into its host's kernel.
+			"restrict_oom_score_adj": n.SharedKernel,
+			"disable_apparmor":       n.SharedKernel,
+			"containerd":             table{"runtimes": table{"runc": table{"options": table{"SystemdCgroup": n.cgroupDriver() == "systemd"}}}},
 		},
-	})
+	}
+	if n.Volatile {
+		// Otherwise each container that ends flushes the host's whole file system, and etcd waits for that.
+		plugins["io.containerd.snapshotter.v1.overlayfs"] = table{"mount_options": []string{"volatile"}}
+	}
+	config, err := toml.Marshal(table{"version": 3, "plugins": plugins})
 	return string(config), err
 }
 

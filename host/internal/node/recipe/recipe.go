@@ -27,6 +27,8 @@ type Node struct {
 	// Offline says that its images come from a bundle, and are never pulled.
 	Offline  bool
 	CgroupV1 bool
+	// Volatile says that its own files need not outlast a crash of its host.
+	Volatile bool
 
 	// Tuning is [kubeadm], by component.
 	Tuning map[string]state.Tuning

@@ -81,6 +81,16 @@ func TestOnlyAControlPlaneGetsTheClustersKeys(t *testing.T) {
 	}
 }
 
+func TestOnlyAVolatileMachineHasVolatileContainers(t *testing.T) {
+	node := newNode(abi.RoleWorker)
+	node.SharedKernel = true
+	for _, node.Volatile = range []bool{false, true} {
+		if config := must(node.containerdConfig("pause")); strings.Contains(config, `mount_options = ["volatile"]`) != node.Volatile {
+			t.Errorf("with Volatile = %t:\n%s", node.Volatile, config)
+		}
+	}
+}
+
 func TestTheKubeletAndContainerdAgreeOnTheCgroupDriver(t *testing.T) {
 	for v1, driver := range map[bool]string{true: "cgroupfs", false: "systemd"} {
 		node := newNode(abi.RoleControlPlane)
