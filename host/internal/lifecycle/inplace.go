@@ -56,7 +56,7 @@ func (c cluster) update(machines []Machine) *Step {
 
 // resumeSole needs no quorum, since the work on the only control plane may be what ended it.
 func (c cluster) resumeSole() *Step {
-	// One that has yet to join counts only if it is already a member of etcd.
+	// One that has yet to join counts only if etcd lists it. With no list, the update costs nothing, and may bring one back.
 	machines := filter(c.Machines, func(m Machine) bool {
 		_, listed := c.memberOf(m.Name)
 		return isControlPlane(m) && (m.Joined || listed)

@@ -145,7 +145,7 @@ func Stale(s *state.State, m *state.Machine) lifecycle.Staleness {
 		return lifecycle.Staleness{
 			Reason:  reason(m.Setup, machineSummary(s, wanted(s), m.Machine)),
 			Drain:   slices.Contains(parts, versionPart) || slices.Contains(parts, state.Kubelet),
-			Upgrade: slices.Contains(parts, versionPart),
+			Upgrade: slices.Contains(parts, versionPart) && m.Setup.Kubernetes != wanted(s).Kubernetes, // not one that was called off
 		}
 	}
 	if parts := addonsPending(s, m); slices.Contains(parts, versionPart) {

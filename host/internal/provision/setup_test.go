@@ -91,3 +91,16 @@ func TestAMachineThatJoinsMidwayGetsWhatWorks(t *testing.T) {
 		t.Errorf("it runs %s to %s", lowest, highest)
 	}
 }
+
+func TestAnUpgradeThatWasCalledOffLeavesNoMachineBehind(t *testing.T) {
+	s := runningCluster()
+	m, before := s.Roster.Find("cp1"), s.Cluster.Kubernetes
+	s.Cluster.Kubernetes, m.Setup.Changing = "1.99.0", []string{versionPart}
+	if !Stale(s, m).Upgrade {
+		t.Error("a new version is no upgrade")
+	}
+	s.Cluster.Kubernetes = before
+	if stale := Stale(s, m); stale.Upgrade || !stale.Drain {
+		t.Errorf("got %+v", stale)
+	}
+}

@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
+
+	"github.com/slipway/slipway/internal/testmodule"
 )
 
 func TestAMeteredModuleIsCachedAndMended(t *testing.T) {
@@ -39,5 +42,18 @@ func TestAMeteredModuleIsCachedAndMended(t *testing.T) {
 	must(t, os.Chmod(dir, 0o777))
 	if meteredPath(dir, stamp) != "" && runtime.GOOS != "windows" {
 		t.Error("a folder that anyone can write to is used")
+	}
+}
+
+func TestMeterVersionFollowsWhatIsMade(t *testing.T) {
+	yield := append(appendSized(appendSized(nil, []byte("wasi_snapshot_preview1")), []byte("sched_yield")), 0, 0)
+	metered, ok := meter(testmodule.Module(
+		testmodule.Section(sectionImport, yield),
+		testmodule.Section(sectionGlobal),
+		testmodule.Section(sectionCode, appendSized(nil, []byte{0, opLoop, noResult, opEnd, opEnd})),
+		testmodule.Section(sectionData, []byte{0, opConst, 1, opEnd, 1, 7}, []byte{0, opConst, 4, opEnd, 1, 9})))
+	sums := map[int]uint32{1: 0x31235f81}
+	if sum := crc32.ChecksumIEEE(metered); !ok || sum != sums[meterVersion] {
+		t.Errorf("meter gives %t and the sum %#x; raise meterVersion, and list that sum for it", ok, sum)
 	}
 }
