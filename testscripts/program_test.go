@@ -45,10 +45,7 @@ func launch() {
 		err = errors.Join(err, syscall.Setgroups(nil), syscall.Setgid(nobody), syscall.Setuid(nobody))
 	}
 	if err == nil {
-		err = hardship.FromEnv()
-	}
-	if err == nil {
-		err = syscall.Exec(os.Getenv(programVariable), os.Args, os.Environ())
+		err = hardship.Exec(os.Getenv(programVariable), os.Args)
 	}
 	fmt.Fprintln(os.Stderr, "starting slipway without root:", err)
 	os.Exit(125)

@@ -26,7 +26,7 @@ const (
 // It is also called in a copy of this process, so a test must do nothing else, and be no subtest.
 func CutWrites(t *testing.T, write func(dir string, version int) error) {
 	if dir := os.Getenv(childDir); dir != "" {
-		check(t, FromEnv())
+		check(t, bringOn())
 		err := write(dir, 2)
 		if fmt.Println(err); err != nil && strings.Contains(err.Error(), syscall.EFBIG.Error()) {
 			os.Exit(diskFull)
