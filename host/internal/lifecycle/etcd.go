@@ -54,6 +54,10 @@ func (c cluster) refuseLost() *Step {
 		member, listed := c.memberOf(m.Name)
 		return isControlPlane(m) && (listed && isVoter(member) || c.Members == nil && m.Joined)
 	})
+	// One that was on its way out may be no member any more. Only etcd can tell, once the rest are started.
+	if c.Members == nil && slices.ContainsFunc(voters, func(m Machine) bool { return m.Starting && !m.Gone }) {
+		voters = filter(voters, func(m Machine) bool { return !m.Gone || !m.Cordoned })
+	}
 	gone := filter(voters, func(m Machine) bool { return m.Gone })
 	cause := fmt.Sprintf("%d of %d control planes are gone (%s), so etcd has lost its quorum", len(gone), len(voters), names(gone))
 	switch {

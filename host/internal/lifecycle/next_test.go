@@ -100,6 +100,11 @@ func TestRules(t *testing.T) {
 			s.Machines[i].Checked, s.Machines[i].Ready, s.Machines[i].Stale.Reason = false, false, "wrong"
 		}
 	}
+	// halfShrunk has lost the one of two control planes that was leaving, and the other does not answer.
+	halfShrunk := func(s *scene) {
+		s.lose("cp2")
+		s.want.Pools[0].Count, s.machine("cp2").Cordoned, s.Members = 1, true, nil
+	}
 	for _, c := range []struct {
 		name                   string
 		controlPlanes, workers int
@@ -165,6 +170,9 @@ func TestRules(t *testing.T) {
 
 		{"two of three gone", 3, 1, func(s *scene) { s.lose("cp1", "cp2", "w1") }, "refuse: 2 of 3 control planes are gone (cp1, cp2)..."},
 		{"all gone", 1, 0, func(s *scene) { s.lose("cp1"); s.Members = nil }, "refuse: the control plane is gone (cp1), and a new one would be an empty cluster..."},
+		{"one that was leaving is gone, and the other can be started", 2, 0, func(s *scene) { halfShrunk(s); s.machine("cp1").Starting = true },
+			"refuse: no control plane answers; `slipway apply` starts cp1..."},
+		{"and starting it did not help", 2, 0, halfShrunk, "refuse: 1 of 2 control planes are gone (cp2)..."},
 		{"repair deletes before it creates", 3, 0, func(s *scene) { s.lose("cp2"); s.condemn("cp2", 0) }, "remove cp2, retire cp2, join new1"},
 		{"repair by rank, one at a time", 5, 0, func(s *scene) { s.condemn("cp2", 2); s.condemn("cp3", 0); s.condemn("cp4", 2) },
 			"drain cp3, remove cp3, retire cp3, join new1, drain cp2, remove cp2, retire cp2, join new2, drain cp4, remove cp4, retire cp4, join new3"},
